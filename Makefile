@@ -1,0 +1,56 @@
+# `make help` lists the targets. Each file in mk/ adds some.
+
+.DEFAULT_GOAL := build
+MAKEFLAGS += --no-print-directory
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+CLOUD ?= aws
+
+include mk/tools.mk
+
+# Packages are tested in three groups. The race detector is kept for our own
+# concurrent code, since it would compile each cloud's SDK a second time.
+RACE_PACKAGES := ./drainer/... ./internal/...
+LAB_PACKAGES := ./test/lab/... ./test/scenarios/... ./test/install/... ./cmd/lastcall/...
+OWN_TARGET_PACKAGES := ./test/interop/... ./test/vm/... ./test/bench/... ./test/chaos/...
+PLAIN_PACKAGES = $(filter-out $(shell go list -e $(RACE_PACKAGES) $(LAB_PACKAGES) $(OWN_TARGET_PACKAGES) 2>/dev/null),$(shell go list ./...))
+
+# Lab tests mostly wait, so more of them overlap than there are cores. Each
+# package has a control plane of its own, and two of those fill two cores.
+LAB_TEST_FLAGS ?= -p 2 -parallel 8 -timeout 10m
+
+.PHONY: build test test-unit test-race test-lab lint demo clean help
+
+build: ## Build the programs into bin/
+	go build -ldflags '-X github.com/lastcall/lastcall/internal/version.Version=$(VERSION)' -o bin/ ./cmd/...
+
+test: test-unit test-race test-lab ## Run the unit, property and lab tests
+
+test-unit:
+	@go test $(PLAIN_PACKAGES)
+
+test-race:
+	go test -race $(RACE_PACKAGES)
+
+# Go's test cache cannot see that a program under test has changed, hence -count.
+test-lab: lab-tools $(TOOLS)/helm
+	go test -count=1 $(LAB_TEST_FLAGS) $(LAB_PACKAGES)
+
+# Every build tag that a test file asks for, so that no code escapes the linters.
+TEST_TAGS = $(shell grep -rhE '^//go:build [a-z]+$$' --include='*.go' test | cut -d' ' -f2 | grep -vxE 'linux|darwin|windows|unix|ignore' | sort -u | paste -sd, -)
+
+lint: $(TOOLS)/golangci-lint ## Run go vet and golangci-lint, and check that go.mod is tidy
+	go vet -tags '$(TEST_TAGS)' ./...
+	$(TOOLS)/golangci-lint run --build-tags '$(TEST_TAGS)' ./...
+	go mod tidy -diff
+
+demo: lab-tools ## Watch a drain on a local control plane (CLOUD=aws, gcp or azure)
+	@CLOUD=$(CLOUD) go run ./test/demo
+
+clean: ## Remove what was built and fetched
+	rm -rf bin dist .tools
+
+help: ## List the targets
+	@grep -hE '^[a-z-]+:.*## ' $(MAKEFILE_LIST) | sort | awk -F ':.*## ' '{ printf "%-14s %s\n", $$1, $$2 }'
+
+include $(filter-out mk/tools.mk,$(wildcard mk/*.mk))
