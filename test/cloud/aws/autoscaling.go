@@ -1,0 +1,134 @@
+package aws
+
+import (
+	"encoding/xml"
+	"net/http"
+
+	"github.com/lastcall/lastcall/test/cloud"
+)
+
+// autoScaling speaks the query protocol: a form in, XML out.
+type autoScaling struct{}
+
+type xmlResult struct {
+	XMLName   xml.Name
+	Hooks     []xmlHook     `xml:"LifecycleHooks>member"`
+	Instances []xmlInstance `xml:"AutoScalingInstances>member"`
+	Groups    []xmlGroup    `xml:"AutoScalingGroups>member"`
+}
+
+type xmlHook struct {
+	LifecycleHookName, AutoScalingGroupName, LifecycleTransition string
+	HeartbeatTimeout, GlobalTimeout                              int
+}
+
+type xmlInstance struct {
+	ID                                   string `xml:"InstanceId"`
+	AutoScalingGroupName, LifecycleState string
+}
+
+type xmlGroup struct {
+	AutoScalingGroupName string
+	Instances            []xmlInstance `xml:"Instances>member"`
+	Tags                 []xmlTag      `xml:"Tags>member"`
+}
+
+type xmlTag struct{ Key, Value string }
+
+func (autoScaling) action(r *http.Request) string { return r.FormValue("Action") }
+
+func (autoScaling) fail(w http.ResponseWriter, e *apiError) {
+	w.Header().Set("Content-Type", "text/xml")
+	w.WriteHeader(e.status)
+	_ = xml.NewEncoder(w).Encode(struct {
+		XMLName xml.Name `xml:"ErrorResponse"`
+		Code    string   `xml:"Error>Code"`
+		Message string   `xml:"Error>Message"`
+	}{Code: e.code, Message: e.message})
+}
+
+func (a autoScaling) serve(c *Cloud, w http.ResponseWriter, r *http.Request) *apiError {
+	action := a.action(r)
+	result, err := c.answer(action, r)
+	if err != nil {
+		return err
+	}
+	result.XMLName.Local = action + "Result"
+	w.Header().Set("Content-Type", "text/xml")
+	_ = xml.NewEncoder(w).EncodeElement(struct{ Result xmlResult }{result}, xml.StartElement{Name: xml.Name{Local: action + "Response"}})
+	return nil
+}
+
+func (c *Cloud) answer(action string, r *http.Request) (out xmlResult, err *apiError) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch action {
+	case "DescribeLifecycleHooks":
+		out.Hooks, err = c.describeHooks(r.FormValue("AutoScalingGroupName"))
+	case "DescribeAutoScalingInstances":
+		out.Instances = c.describeInstances(func(m *Machine) bool { return m.id == r.FormValue("InstanceIds.member.1") })
+	case "DescribeAutoScalingGroups":
+		out.Groups = c.describeGroup(r.FormValue("AutoScalingGroupNames.member.1"))
+	case "RecordLifecycleActionHeartbeat":
+		err = c.onAction(r, (*cloud.Hold).Heartbeat)
+	case "CompleteLifecycleAction":
+		result, ok := map[string]string{"CONTINUE": cloud.Continued, "ABANDON": cloud.Abandoned}[r.FormValue("LifecycleActionResult")]
+		if !ok {
+			return out, invalid("LifecycleActionResult must be CONTINUE or ABANDON")
+		}
+		err = c.onAction(r, func(h *cloud.Hold) bool { return h.End(result) })
+	default:
+		err = &apiError{http.StatusBadRequest, "InvalidAction", "The mock does not know " + action}
+	}
+	return out, err
+}
+
+func (c *Cloud) describeHooks(name string) (hooks []xmlHook, err *apiError) {
+	g := c.groups[name]
+	if g == nil {
+		return nil, invalid("Group " + name + " not found")
+	}
+	for _, h := range g.hooks {
+		hooks = append(hooks, xmlHook{h.Name, name, h.transition(), max(1, int(h.Timeout.Seconds())), int(h.limit().Seconds())})
+	}
+	return hooks, nil
+}
+
+func (c *Cloud) describeInstances(wanted func(*Machine) bool) (instances []xmlInstance) {
+	for _, m := range c.machines {
+		if wanted(m) {
+			instances = append(instances, xmlInstance{m.id, m.group, m.lifecycleState()})
+		}
+	}
+	return instances
+}
+
+func (c *Cloud) describeGroup(name string) []xmlGroup {
+	g := c.groups[name]
+	if g == nil {
+		return nil
+	}
+	return []xmlGroup{{name, c.describeInstances(func(m *Machine) bool { return m.group == name }), g.tags}}
+}
+
+// onAction finds the lifecycle action that a request names, by token or else by instance.
+func (c *Cloud) onAction(r *http.Request, do func(*cloud.Hold) bool) *apiError {
+	token, instance := r.FormValue("LifecycleActionToken"), r.FormValue("InstanceId")
+	for _, m := range c.machines {
+		a := m.actions[r.FormValue("LifecycleHookName")]
+		if a == nil || m.group != r.FormValue("AutoScalingGroupName") {
+			continue
+		}
+		if named := token == a.token || token == "" && instance == m.id; named && do(a.hold) {
+			return nil
+		}
+	}
+	if token != "" {
+		return invalid("No active Lifecycle Action found with token " + token)
+	}
+	return invalid("No active Lifecycle Action found with instance ID " + instance)
+}
+
+func invalid(message string) *apiError {
+	return &apiError{http.StatusBadRequest, "ValidationError", message}
+}
