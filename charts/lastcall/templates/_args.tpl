@@ -1,0 +1,62 @@
+{{/* A program's arguments, as a YAML list. Takes (list $ COMPONENT). */}}
+{{- define "lastcall.args" -}}
+{{- $ := first . }}{{ $component := last . }}{{ $v := $.Values }}{{ $own := get $v $component }}
+{{- $flags := dict "listen" (printf ":%d" (int $own.port)) "provider" $v.provider "log-format" $v.log.format "log-level" $v.log.level }}
+{{- $_ := set $flags "dry-run" (ternary true "" $v.dryRun) }}
+{{- range $key, $value := $v.drain }}{{ $_ := set $flags (kebabcase $key) $value }}{{ end }}
+{{- $_ := set $flags "action" (include "lastcall.pairs" $v.actions) }}
+{{- $_ := set $flags "lead-time" (include "lastcall.pairs" $v.leadTimes) }}
+{{- $_ := set $flags "webhook-format" $v.webhook.format }}
+{{- $_ := set $flags "webhook-template" $v.webhook.template }}
+{{- if $v.webhook.templateConfigMap }}{{ $_ := set $flags "webhook-template-file" "/etc/lastcall/webhook/template" }}{{ end }}
+{{- if eq $component "agent" }}
+  {{- $_ := set $flags "metadata-url" $own.metadataURL }}
+  {{- $_ := set $flags "host-root" (ternary "/host" "" $own.readLogind) }}
+{{- else }}
+  {{- $_ := set $flags "queue" $own.url }}
+  {{- $_ := set $flags "node-selector" $own.managedNodes }}
+  {{- range $key, $value := pick $own "joinWait" "outOfService" }}{{ $_ := set $flags (kebabcase $key) $value }}{{ end }}
+{{- end }}
+{{- $args := list }}
+{{- range $flag, $value := $flags }}
+  {{- with toString $value }}
+    {{- /* Kubelet expands $(NAME) and $$ in arguments, and a template may hold either. */}}
+    {{- $args = append $args (printf "--%s=%s" $flag (replace "$" "$$" .)) }}
+  {{- end }}
+{{- end }}
+{{- concat $args $own.extraArgs | toYaml }}
+{{- end }}
+
+{{/* A map as a=1,b=2. */}}
+{{- define "lastcall.pairs" -}}
+{{- $pairs := list }}
+{{- range $key, $value := . }}{{ $pairs = append $pairs (printf "%s=%v" $key $value) }}{{ end }}
+{{- join "," $pairs }}
+{{- end }}
+
+{{/* The name of the webhook's Secret, or nothing if there is no webhook. */}}
+{{- define "lastcall.webhookSecret" -}}
+{{- if .Values.webhook.url }}{{ include "lastcall.name" (list . "webhook") }}{{ else }}{{ .Values.webhook.existingSecret }}{{ end }}
+{{- end }}
+
+{{/* A program's environment, as a YAML list. Takes (list $ COMPONENT). */}}
+{{- define "lastcall.env" -}}
+{{- $ := first . }}{{ $component := last . -}}
+- name: POD_NAME
+  valueFrom: {fieldRef: {fieldPath: metadata.name}}
+- name: POD_NAMESPACE
+  valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+{{- if eq $component "agent" }}
+- name: NODE_NAME
+  valueFrom: {fieldRef: {fieldPath: spec.nodeName}}
+{{- end }}
+{{- with $secret := include "lastcall.webhookSecret" $ }}
+{{- range list "url" "headers" "proxy" }}
+- name: LASTCALL_WEBHOOK_{{ upper . }}
+  valueFrom: {secretKeyRef: {name: {{ quote $secret }}, key: {{ . }}, optional: {{ ne . "url" }}}}
+{{- end }}
+{{- end }}
+{{- with (get $.Values $component).extraEnv }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,45 @@
+{{/* Helpers that concern one component take (list $ COMPONENT). */}}
+
+{{- define "lastcall.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-lastcall" .Release.Name) (contains "lastcall" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "lastcall.name" -}}
+{{ include "lastcall.fullname" (first .) }}-{{ last . }}
+{{- end }}
+
+{{/* The programs that the mode runs, as a JSON list. */}}
+{{- define "lastcall.components" -}}
+{{ get (dict "metadata" (list "agent") "queue" (list "queue") "both" (list "agent" "queue")) .Values.mode | toJson }}
+{{- end }}
+
+{{- define "lastcall.serviceAccount" -}}
+{{ (get (first .).Values (last .)).serviceAccount.name | default (include "lastcall.name" .) }}
+{{- end }}
+
+{{- define "lastcall.user" -}}
+system:serviceaccount:{{ (first .).Release.Namespace }}:{{ include "lastcall.serviceAccount" . }}
+{{- end }}
+
+{{- define "lastcall.selector" -}}
+app.kubernetes.io/name: lastcall
+app.kubernetes.io/instance: {{ (first .).Release.Name | quote }}
+app.kubernetes.io/component: {{ last . }}
+{{- end }}
+
+{{- define "lastcall.labels" -}}
+{{- $ := first . -}}
+{{- $labels := include "lastcall.selector" . | fromYaml -}}
+{{- $_ := set $labels "app.kubernetes.io/version" ($.Chart.AppVersion | replace "+" "_") -}}
+{{- $_ := set $labels "app.kubernetes.io/managed-by" $.Release.Service -}}
+{{ merge $labels $.Values.commonLabels | toYaml }}
+{{- end }}
+
+{{- define "lastcall.image" -}}
+{{- if .Values.image.digest -}}
+{{ .Values.image.repository }}@{{ .Values.image.digest }}
+{{- else -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
+{{- end -}}
+{{- end }}

@@ -1,0 +1,118 @@
+{{/* The pod template of the agent and of the queue consumer. Takes (list $ COMPONENT). */}}
+{{- define "lastcall.pod" -}}
+{{- $ := first . }}{{ $component := last . }}{{ $own := get $.Values $component }}
+{{- $volumes := $own.extraVolumes }}{{ $mounts := $own.extraVolumeMounts }}
+{{- if $own.readLogind }}
+  {{- range $name, $folder := include "lastcall.logindFolders" $ | fromYaml }}
+    {{- $volumes = append $volumes (dict "name" $name "hostPath" $folder) }}
+    {{- $mounts = append $mounts (dict "name" $name "mountPath" (print "/host" $folder.path) "readOnly" true) }}
+  {{- end }}
+{{- end }}
+{{- with $.Values.webhook.templateConfigMap }}
+  {{- $volumes = append $volumes (dict "name" "webhook" "configMap" (dict "name" .name "items" (list (dict "key" .key "path" "template")))) }}
+  {{- $mounts = append $mounts (dict "name" "webhook" "mountPath" "/etc/lastcall/webhook" "readOnly" true) }}
+{{- end }}
+{{- $annotations := deepCopy $own.podAnnotations }}
+{{- if $.Values.webhook.url }}
+  {{- /* The environment is read once, so a new Secret needs new pods. */}}
+  {{- $_ := set $annotations "checksum/webhook" (toJson $.Values.webhook | sha256sum) }}
+{{- end -}}
+metadata:
+  labels: {{- merge (include "lastcall.labels" . | fromYaml) $own.podLabels | toYaml | nindent 4 }}
+  {{- with $annotations }}
+  annotations: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  serviceAccountName: {{ include "lastcall.serviceAccount" . }}
+  automountServiceAccountToken: true
+  {{- pick $own "hostNetwork" "dnsPolicy" "priorityClassName" "terminationGracePeriodSeconds" | toYaml | nindent 2 }}
+  {{- include "lastcall.podBasics" . | nindent 2 }}
+  {{- if eq (toString $own.kind) "Deployment" }}
+  affinity: {{- toYaml $own.affinity | nindent 4 }}
+  topologySpreadConstraints: {{- $own.topologySpreadConstraints | default (include "lastcall.spread" . | fromYamlArray) | toYaml | nindent 4 }}
+  {{- else }}
+  affinity: {{- $own.affinity | default (include "lastcall.realNodes" $ | fromYaml) | toYaml | nindent 4 }}
+  {{- end }}
+  containers:
+    - name: {{ $component }}
+      {{- include "lastcall.containerBasics" . | nindent 6 }}
+      command: [/lastcall-{{ $component }}]
+      args: {{- include "lastcall.args" . | nindent 8 }}
+      env: {{- include "lastcall.env" . | nindent 8 }}
+      ports:
+        - {name: metrics, containerPort: {{ int $own.port }}, protocol: TCP}
+      # A node under pressure is slow to answer, and a restart would only cost it time.
+      livenessProbe:
+        httpGet: {path: /healthz, port: metrics}
+        periodSeconds: 20
+        timeoutSeconds: 10
+        failureThreshold: 5
+      readinessProbe:
+        httpGet: {path: /readyz, port: metrics}
+        periodSeconds: 10
+        timeoutSeconds: 5
+      {{- with $mounts }}
+      volumeMounts: {{- toYaml . | nindent 8 }}
+      {{- end }}
+  {{- with $volumes }}
+  volumes: {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{/* What the cleanup Job shares with the daemons. Both take (list $ COMPONENT). */}}
+{{- define "lastcall.podBasics" -}}
+{{- $v := (first .).Values -}}
+enableServiceLinks: false
+{{ pick (get $v (last .)) "nodeSelector" "tolerations" | toYaml }}
+securityContext: {{- toYaml $v.podSecurityContext | nindent 2 }}
+{{- with $v.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "lastcall.containerBasics" -}}
+{{- $v := (first .).Values -}}
+image: {{ include "lastcall.image" (first .) | quote }}
+imagePullPolicy: {{ $v.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+resources: {{- toYaml (get $v (last .)).resources | nindent 2 }}
+securityContext: {{- toYaml $v.securityContext | nindent 2 }}
+{{- end }}
+
+{{/* Fargate and virtual nodes have no machine to watch, and run no DaemonSet pod. */}}
+{{- define "lastcall.realNodes" -}}
+nodeAffinity:
+  requiredDuringSchedulingIgnoredDuringExecution:
+    nodeSelectorTerms:
+      - matchExpressions:
+          - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
+          - {key: type, operator: NotIn, values: [virtual-kubelet]}
+{{- end }}
+
+{{/* One notice must not take both replicas. A cordoned node does not count as a place to be. */}}
+{{- define "lastcall.spread" -}}
+{{- $labels := include "lastcall.selector" . | fromYaml }}
+{{- range $key, $otherwise := dict "kubernetes.io/hostname" "DoNotSchedule" "topology.kubernetes.io/zone" "ScheduleAnyway" }}
+- topologyKey: {{ $key }}
+  whenUnsatisfiable: {{ $otherwise }}
+  maxSkew: 1
+  nodeTaintsPolicy: Honor
+  matchLabelKeys: [pod-template-hash]
+  labelSelector: {matchLabels: {{ toJson $labels }}}
+{{- end }}
+{{- end }}
+
+{{/*
+The host folders that hold logind's configuration and locks. A mount of a missing
+folder on a read-only root would stop the pod, so /etc and /usr/lib, which every
+host has, stand in for their systemd folders. /run is always writable.
+*/}}
+{{- define "lastcall.logindFolders" -}}
+host-etc: {path: /etc}
+host-usr-lib: {path: /usr/lib}
+host-logind-locks: {path: /run/systemd/inhibit, type: DirectoryOrCreate}
+host-logind-run: {path: /run/systemd/logind.conf.d, type: DirectoryOrCreate}
+{{- end }}

@@ -1,0 +1,62 @@
+{{- /*
+This runs once the release's own objects are deleted. An agent that is still
+stopping has lost its role by then, so it cannot undo the Job's work.
+*/}}
+{{- if and .Values.cleanup.enabled (not .Values.dryRun) }}
+{{- $it := list . "cleanup" }}{{ $name := include "lastcall.name" $it }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "lastcall.hook" $it | nindent 2 }}
+  namespace: {{ .Release.Namespace | quote }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "lastcall.hook" $it | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, patch]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, patch]}
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [apps], resources: [replicasets], verbs: [get]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "lastcall.hook" $it | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "lastcall.hook" $it | nindent 2 }}
+    helm.sh/hook-weight: "1"
+  namespace: {{ .Release.Namespace | quote }}
+spec:
+  backoffLimit: 3
+  # Within Helm's own five minutes, so that Helm sees a failure and removes the role.
+  activeDeadlineSeconds: 240
+  template:
+    metadata:
+      labels: {{- include "lastcall.labels" $it | nindent 8 }}
+    spec:
+      serviceAccountName: {{ $name }}
+      restartPolicy: Never
+      {{- include "lastcall.podBasics" $it | nindent 6 }}
+      containers:
+        - name: cleanup
+          {{- include "lastcall.containerBasics" $it | nindent 10 }}
+          command: [/lastcall]
+          args: [cleanup]
+{{- end }}
+
+{{- define "lastcall.hook" -}}
+name: {{ include "lastcall.name" . }}
+labels: {{- include "lastcall.labels" . | nindent 2 }}
+annotations:
+  helm.sh/hook: post-delete
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded,hook-failed
+{{- end }}

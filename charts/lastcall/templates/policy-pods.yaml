@@ -1,0 +1,18 @@
+{{- if .Values.admissionPolicy.enabled }}
+{{ include "lastcall.policy" (list . "pods") }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [UPDATE, DELETE], resources: [pods, pods/status]}
+  {{- include "lastcall.caller" . | nindent 2 }}
+  validations:
+    {{- include "lastcall.ownNode" "oldObject.spec.?nodeName.orValue('')" | nindent 4 }}
+    {{- include "lastcall.onlyKeys" (list "metadata" "k in ['labels', 'annotations', 'managedFields', 'resourceVersion', 'generation']") | nindent 4 }}
+    {{- include "lastcall.onlyKeys" (list "metadata.labels" "k.startsWith('lastcall.io/') || k == 'pod-template-hash'") | nindent 4 }}
+    {{- include "lastcall.onlyKeys" (list "metadata.annotations" "k.startsWith('lastcall.io/') || k == 'controller.kubernetes.io/pod-deletion-cost'") | nindent 4 }}
+    {{- include "lastcall.onlyKeys" (list "spec" "false") | nindent 4 }}
+    {{- include "lastcall.onlyKeys" (list "status" "k == 'conditions'") | nindent 4 }}
+    {{- include "lastcall.onlyItems" (list "status.conditions" "x.type == 'DisruptionTarget'" "x.type == 'DisruptionTarget'") | nindent 4 }}
+---
+{{ include "lastcall.binding" (list . "pods") }}
+{{- end }}

@@ -1,0 +1,200 @@
+# docs/install.md explains these. A setting that is commented out shows the
+# programs' own default.
+
+# metadata: an agent on each node hears its own machine's notices.
+# queue:    an elected leader hears every machine's notices from queue.url.
+# both:     the two at once.
+mode: metadata
+
+image:
+  # Required: where `make image-push` put it.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:…, which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+# aws, gcp or azure. If empty, it is read from each Node's spec.providerID.
+provider: ""
+
+# Log and notify, but write nothing, so as to run beside another handler.
+dryRun: false
+
+log:
+  format: json
+  level: info
+
+drain: {}
+  # margin: 5s
+  # maxWait: 10m
+  # maxHold: 1h
+  # onHoldExpiry: continue
+  # keepServing: true
+  # replaceFirst: true
+  # loadBalancerDelay: 2m
+  # slots: 3
+  # rebalanceExpiry: 30m
+  # podEvents: 25
+
+# What to do about each kind of notice: ignore, notify, taint, cordon or drain.
+actions: {}
+  # rebalance: taint
+  # pause: notify
+
+# How long before its deadline each kind of notice is acted on, e.g. maintenance: 1h.
+leadTimes: {}
+
+webhook:
+  # A Secret of yours with the key "url", and "headers" and "proxy" if you need them.
+  existingSecret: ""
+  # Or the values themselves, from which the chart makes that Secret.
+  url: ""
+  headers: ""
+  proxy: ""
+  # json or slack.
+  format: ""
+  # A Go template for the body, given here or as a key of a ConfigMap of yours.
+  template: ""
+  templateConfigMap: {}
+    # name: my-templates
+    # key: lastcall.tmpl
+
+agent:
+  # Serves /metrics, /healthz and /readyz. On the host network it must be free on every node.
+  port: 9464
+  # Each cloud can hide its metadata service from pods that are off the host network.
+  hostNetwork: true
+  dnsPolicy: ClusterFirstWithHostNet
+  # Scheme and host of the metadata service, if not the cloud's own.
+  metadataURL: ""
+  # Mount host folders read-only, so that `lastcall doctor` can tell whether
+  # kubelet holds logind's shutdown lock.
+  readLogind: true
+  priorityClassName: system-node-critical
+  # An idle agent exits at once. One that is draining outlasts a two-minute notice.
+  terminationGracePeriodSeconds: 150
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+  # No limits: a drain must be neither throttled nor killed.
+  resources:
+    requests:
+      cpu: 10m
+      memory: 48Mi
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations:
+    - operator: Exists
+  # Replaces the rule that keeps the agent off Fargate and virtual nodes.
+  affinity: {}
+  serviceAccount:
+    create: true
+    name: ""
+    annotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+queue:
+  # An SQS or Storage Queue URL, or projects/PROJECT/subscriptions/NAME.
+  url: ""
+  # Deployment, or DaemonSet to run a candidate on each node of nodeSelector.
+  kind: Deployment
+  # For a Deployment.
+  replicas: 2
+  podDisruptionBudget: true
+  # A label selector for the Nodes to look after; all of them if empty.
+  managedNodes: ""
+  # joinWait: 3m
+  # outOfService: true
+  port: 9465
+  hostNetwork: false
+  dnsPolicy: ClusterFirstWithHostNet
+  priorityClassName: system-cluster-critical
+  terminationGracePeriodSeconds: 30
+  # For a DaemonSet.
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+  resources:
+    requests:
+      cpu: 50m
+      memory: 128Mi
+  nodeSelector:
+    kubernetes.io/os: linux
+  tolerations: []
+  affinity: {}
+  # Replaces a Deployment's spread over nodes and zones.
+  topologySpreadConstraints: []
+  serviceAccount:
+    create: true
+    name: ""
+    annotations: {}
+  podLabels: {}
+  podAnnotations: {}
+  extraArgs: []
+  extraEnv: []
+  extraVolumes: []
+  extraVolumeMounts: []
+
+# Holds each program to the fields that it needs, and each agent to its own node.
+# It needs Kubernetes 1.30. See docs/security.md.
+admissionPolicy:
+  enabled: true
+  # Where an agent may evict only its own node's pods. The check takes time for
+  # each pod in the namespace, so list small namespaces that matter.
+  guardedNamespaces:
+    - kube-system
+
+# A Job that undoes Lastcall's marks on nodes and pods after `helm uninstall`.
+cleanup:
+  enabled: true
+  resources:
+    requests:
+      cpu: 10m
+      memory: 64Mi
+  nodeSelector:
+    kubernetes.io/os: linux
+  # It has to run even if Lastcall has cordoned every node.
+  tolerations:
+    - operator: Exists
+
+monitoring:
+  # These two need the Prometheus Operator.
+  podMonitor:
+    enabled: false
+    interval: 15s
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar.
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Added to every object.
+commonLabels: {}
+fullnameOverride: ""
