@@ -1,0 +1,134 @@
+package metadata
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"github.com/lastcall/lastcall/providers"
+	"github.com/lastcall/lastcall/providers/aws/ec2"
+)
+
+// patience is how long the first report of a scale-in waits to learn of its hooks.
+const patience = time.Second
+
+// lifecycle is the source for the state that Auto Scaling is taking the instance to.
+// That names no hook and no deadline, so a scale-in starts a search for the hooks.
+// Until they are found, or if they cannot be, the notice runs on the assumed timeout.
+type lifecycle struct {
+	instance *instance
+	log      *slog.Logger
+	warn     sync.Once
+	search   *search // nil unless the instance is leaving
+}
+
+type search struct {
+	stop    context.CancelFunc
+	done    chan struct{}
+	notices []providers.Notice // set before done is closed
+	pending <-chan struct{}    // done, until Read has seen it closed
+}
+
+func (l *lifecycle) Read(ctx context.Context) ([]providers.Notice, error) {
+	state, err := l.instance.word(ctx, "autoscaling/target-lifecycle-state")
+	if err != nil && !errors.Is(err, errAbsent) {
+		return nil, err
+	}
+	if state != "Terminated" && !strings.HasPrefix(state, "Warmed:") {
+		if l.search != nil {
+			l.search.stop()
+			l.search = nil
+		}
+		return nil, nil
+	}
+	if l.search == nil {
+		l.search = l.start(ctx)
+	}
+	select {
+	case <-l.search.done:
+		l.search.pending = nil
+		return l.search.notices, nil
+	default:
+		return []providers.Notice{unheld(l.instance.hooks.Assumed)}, nil
+	}
+}
+
+func (l *lifecycle) Wait(ctx context.Context) {
+	var found <-chan struct{}
+	if l.search != nil {
+		found, l.search.pending = l.search.pending, nil
+	}
+	tick(ctx, lifecycleInterval, found)
+}
+
+// start searches in the background until it succeeds or is stopped. It returns
+// after the first attempt, or when patience runs out.
+func (l *lifecycle) start(read context.Context) *search {
+	ctx, stop := context.WithCancel(context.WithoutCancel(read))
+	s := &search{stop: stop, done: make(chan struct{})}
+	s.pending = s.done
+	first, tried := context.WithTimeout(read, patience)
+	go func() {
+		defer tried()
+		pace := backoff.NewExponentialBackOff(backoff.WithMaxInterval(15*time.Second), backoff.WithMaxElapsedTime(0))
+		notices, err := backoff.RetryNotifyWithData(func() ([]providers.Notice, error) { return l.find(ctx) },
+			backoff.WithContext(pace, ctx), func(err error, _ time.Duration) {
+				l.warn.Do(func() {
+					l.log.Warn("Cannot find this instance's lifecycle hooks, so draining on --assumed-hook-timeout and completing none",
+						"timeout", l.instance.hooks.Assumed, "error", err)
+				})
+				tried()
+			})
+		if err == nil {
+			s.notices = notices
+			close(s.done)
+		}
+	}()
+	<-first.Done()
+	return s
+}
+
+// find gives a notice for each of our terminate hooks or, if there is none, one without a hold.
+func (l *lifecycle) find(ctx context.Context) ([]providers.Notice, error) {
+	client := l.instance.hooks
+	id, err := l.instance.orOwn(ctx, l.instance.id)
+	if err != nil {
+		return nil, err
+	}
+	member, err := client.Member(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if member.Group == "" {
+		return nil, fmt.Errorf("instance %s is in no Auto Scaling group of this account and region", id)
+	}
+	all, err := client.Hooks(ctx, member.Group)
+	if err != nil {
+		return nil, err
+	}
+	var ours []providers.Notice
+	period := ec2.ShutdownPeriod
+	for _, h := range all {
+		switch {
+		case h.Launch:
+		case client.Ours(h.Name):
+			ours = append(ours, h.Notice())
+		default: // somebody else's hook holds the instance, and may let go at any time
+			period = min(h.Timeout, client.Assumed)
+		}
+	}
+	if len(ours) == 0 {
+		return []providers.Notice{unheld(period)}, nil
+	}
+	return ours, nil
+}
+
+func unheld(period time.Duration) providers.Notice {
+	return providers.Notice{ID: "scale-in", Kind: providers.ScaleIn, Detail: "leaving its Auto Scaling group", Period: period}
+}

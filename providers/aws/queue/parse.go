@@ -1,0 +1,89 @@
+package queue
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/lastcall/lastcall/providers"
+	"github.com/lastcall/lastcall/providers/aws/ec2"
+)
+
+// sort is a kind of message, as EventBridge names it.
+type sort struct{ source, detailType string }
+
+// parser reads the detail of one sort of message, which AWS sent at issued.
+type parser func(detail []byte, issued time.Time) ([]providers.Event, error)
+
+var parsers = map[sort]parser{
+	{"aws.ec2", "EC2 Spot Instance Interruption Warning"}:                 parseSpot,
+	{"aws.ec2", "EC2 Capacity Reservation Instance Interruption Warning"}: parseReservation,
+	{"aws.ec2", "EC2 Instance Rebalance Recommendation"}:                  parseRebalance,
+	{"aws.ec2", "EC2 Instance State-change Notification"}:                 parseStateChange,
+	{"aws.health", "AWS Health Event"}:                                    parseHealth,
+	{"aws.autoscaling", "EC2 Instance-terminate Lifecycle Action"}:        parseHook,
+	{"aws.autoscaling", "EC2 Instance-launch Lifecycle Action"}:           parseHook,
+	{"aws.autoscaling", "EC2 Instance Launch Successful"}:                 parseLaunched,
+
+	// A rule that matches all of Auto Scaling also sends these.
+	{"aws.autoscaling", "EC2 Instance Launch Unsuccessful"}:    asksNothing,
+	{"aws.autoscaling", "EC2 Instance Terminate Successful"}:   asksNothing,
+	{"aws.autoscaling", "EC2 Instance Terminate Unsuccessful"}: asksNothing,
+}
+
+func asksNothing([]byte, time.Time) ([]providers.Event, error) { return nil, nil }
+
+// envelope has the outer fields of each form that a message takes.
+type envelope struct {
+	// EventBridge's. A hook's own message spells "Time" with a capital, which matches too.
+	Source     string          `json:"source"`
+	DetailType string          `json:"detail-type"`
+	Time       ec2.Stamp       `json:"time"`
+	Detail     json.RawMessage `json:"detail"`
+	// SNS's.
+	Type, Message string
+	// Auto Scaling's.
+	Event, LifecycleTransition string
+}
+
+// parse needs no API, so each of its errors is a [providers.UnusableError].
+func parse(m providers.Message) ([]providers.Event, error) {
+	if len(m.Body) > providers.MaxBody {
+		return nil, unusable(providers.Oversized, "%d bytes, where the most is %d", len(m.Body), providers.MaxBody)
+	}
+	body := m.Body
+	var e envelope
+	err := json.Unmarshal(body, &e)
+	if err == nil && e.Type == "Notification" {
+		body, e = []byte(e.Message), envelope{}
+		err = json.Unmarshal(body, &e)
+	}
+	read := parsers[sort{e.Source, e.DetailType}]
+	switch {
+	case err != nil:
+		return nil, unusable(providers.Unreadable, "%w", err)
+	case e.Event == "autoscaling:TEST_NOTIFICATION":
+		return nil, unusable(providers.Test, "Auto Scaling is trying a hook's target")
+	case e.LifecycleTransition != "":
+		read, e.Detail = parseHook, body
+	case read == nil:
+		return nil, unusable(providers.Unknown, "source %q, detail-type %q", ec2.Words(e.Source), ec2.Words(e.DetailType))
+	}
+	issued := cmp.Or(e.Time.Time, m.Sent)
+	events, err := read(e.Detail, issued)
+	if err != nil {
+		return nil, unusable(providers.Unreadable, "%w", err)
+	}
+	for i := range events {
+		if !ec2.IsInstance(events[i].Machine) {
+			return nil, unusable(providers.Unreadable, "%q is no instance ID", ec2.Words(events[i].Machine))
+		}
+		events[i].Notice.Issued = issued
+	}
+	return events, nil
+}
+
+func unusable(why providers.Flaw, format string, args ...any) error {
+	return &providers.UnusableError{Why: why, Err: fmt.Errorf(format, args...)}
+}

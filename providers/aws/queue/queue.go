@@ -1,0 +1,100 @@
+// Package queue hears EC2, Auto Scaling and AWS Health through an SQS queue.
+//
+// A message may come from EventBridge, straight from a lifecycle hook, or from either by
+// way of SNS. [parse] takes the wrapping off and looks the sort up in one table, so a new
+// signal is one function and one row. Only a hook's message costs an API call, to learn
+// its timeout, and a group's hooks share that.
+package queue
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"regexp"
+	"strings"
+	"sync"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/sqs"
+	"github.com/spf13/pflag"
+
+	"github.com/lastcall/lastcall/providers"
+	"github.com/lastcall/lastcall/providers/aws/ec2"
+	"github.com/lastcall/lastcall/providers/aws/hooks"
+)
+
+// Cloud is AWS's row in the queue consumer's table.
+var Cloud = providers.QueueCloud{
+	Name:   ec2.Name,
+	Claims: isQueueURL,
+	Flags: func(fs *pflag.FlagSet) providers.OpenQueue {
+		var options hooks.Options
+		options.AddFlags(fs)
+		tag := fs.String("cluster-tag", "", "AWS: `KEY[=VALUE]` of a tag that only this cluster's Auto Scaling groups have, such as kubernetes.io/cluster/NAME")
+		return func(ctx context.Context, url string, log *slog.Logger) (providers.Queue, error) {
+			return open(ctx, url, options, *tag, log)
+		}
+	},
+}
+
+type queue struct {
+	*hooks.Client
+	url              string
+	sqs              *sqs.Client
+	tagKey, tagValue string
+	log              *slog.Logger
+
+	hooksOf                 cache[[]hooks.Hook]
+	groups                  cache[hooks.Group]
+	warnTimeout, warnGroups sync.Once
+}
+
+func open(ctx context.Context, url string, options hooks.Options, tag string, log *slog.Logger) (providers.Queue, error) {
+	if !isQueueURL(url) {
+		return nil, fmt.Errorf("--queue %q is no SQS queue URL: give https://sqs.REGION.amazonaws.com/ACCOUNT/NAME", url)
+	}
+	q := &queue{url: url, log: log}
+	if q.tagKey, q.tagValue, _ = strings.Cut(tag, "="); tag != "" && q.tagKey == "" {
+		return nil, fmt.Errorf("--cluster-tag %q has no key: give KEY or KEY=VALUE", tag)
+	}
+	cfg, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion(regionOf(url)))
+	if err != nil {
+		return nil, fmt.Errorf("load the AWS configuration: %w", err)
+	}
+	if cfg.Region == "" {
+		return nil, fmt.Errorf("--queue %q names no region: set AWS_REGION", url)
+	}
+	q.sqs = sqs.NewFromConfig(cfg, func(o *sqs.Options) {
+		o.Region = cmp.Or(regionOf(url), cfg.Region) // the queue may be in another region than the groups
+		o.Retryer = aws.NopRetryer{}                 // the caller retries, and counts each failure
+	})
+	if q.Client, err = hooks.New(options, func(context.Context) (aws.Config, error) { return cfg, nil }); err != nil {
+		return nil, err
+	}
+	return q, nil
+}
+
+func (q *queue) Machine(providerID string) (string, bool) { return ec2.Instance(providerID) }
+
+var (
+	queuePath = regexp.MustCompile(`^/\d{12}/[\w-]+(\.fifo)?$`)
+	// queueHost matches sqs.REGION.amazonaws.com, its FIPS, VPC and dual-stack
+	// forms, and the older REGION.queue.amazonaws.com.
+	queueHost = regexp.MustCompile(`^https?://(?:(?:[\w-]+\.)?sqs(?:-fips)?\.)?([a-z]+(?:-[a-z]+)+-\d+)\.`)
+)
+
+func isQueueURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && queuePath.MatchString(u.Path)
+}
+
+// regionOf is empty for a URL that names no region.
+func regionOf(url string) string {
+	if match := queueHost.FindStringSubmatch(url); match != nil {
+		return match[1]
+	}
+	return ""
+}
