@@ -107,12 +107,12 @@ nodeAffinity:
 
 {{/*
 The host folders that hold logind's configuration and locks. A mount of a missing
-folder on a read-only root would stop the pod, so /etc and /usr/lib, which every
-host has, stand in for their systemd folders. /run is always writable.
+folder on a read-only root would stop the pod, so /etc and /usr, which every host
+has, stand in for their systemd folders. /run is always writable.
 */}}
 {{- define "lastcall.logindFolders" -}}
 host-etc: {path: /etc}
-host-usr-lib: {path: /usr/lib}
+host-usr: {path: /usr}
 host-logind-locks: {path: /run/systemd/inhibit, type: DirectoryOrCreate}
 host-logind-run: {path: /run/systemd/logind.conf.d, type: DirectoryOrCreate}
 {{- end }}
