@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -68,9 +69,24 @@ func (c *Client) connect(ctx context.Context) (*autoscaling.Client, error) {
 		if err != nil {
 			return nil, fmt.Errorf("load the AWS configuration: %w", err)
 		}
-		c.api = autoscaling.NewFromConfig(cfg, func(o *autoscaling.Options) { o.Retryer = aws.NopRetryer{} })
+		c.api = autoscaling.NewFromConfig(cfg, func(o *autoscaling.Options) {
+			o.Retryer, o.HTTPClient = aws.NopRetryer{}, nonEmpty{o.HTTPClient}
+		})
 	}
 	return c.api, nil
+}
+
+// nonEmpty fails a response with no body, such as a broken proxy gives. The SDK would
+// take it for a hook that was completed, or for a group that has none.
+type nonEmpty struct{ client autoscaling.HTTPClient }
+
+func (c nonEmpty) Do(r *http.Request) (*http.Response, error) {
+	response, err := c.client.Do(r)
+	if err == nil && response.ContentLength == 0 {
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("an empty response, with status %s", response.Status)
+	}
+	return response, err
 }
 
 // operation is a method of the SDK's client.

@@ -13,8 +13,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
-	"github.com/aws/smithy-go"
-	smithyhttp "github.com/aws/smithy-go/transport/http"
 
 	"github.com/lastcall/lastcall/providers"
 	"github.com/lastcall/lastcall/providers/aws/ec2"
@@ -50,7 +48,7 @@ func clientOptions(url string) (imds.Options, error) {
 		EnableFallback: aws.FalseTernary, // never IMDSv1
 		Retryer:        aws.NopRetryer{}, // the caller retries, and counts each failure
 		// A bare transport uses no proxy and follows no redirect. It keeps a connection for each source.
-		HTTPClient: bounded{&http.Transport{MaxIdleConnsPerHost: 4, DisableCompression: true}},
+		HTTPClient: watched{&http.Transport{MaxIdleConnsPerHost: 4, DisableCompression: true}},
 	}
 	if url != "" {
 		options.ClientEnableState = imds.ClientEnabled // the flag outranks AWS_EC2_METADATA_DISABLED
@@ -58,12 +56,24 @@ func clientOptions(url string) (imds.Options, error) {
 	return options, nil
 }
 
-// bounded limits each response, which the SDK would read whole.
-type bounded struct{ transport http.RoundTripper }
+// exchange is the last request that a call to the SDK made. The SDK's errors hide the
+// cause of a 401 and of a failure to get a token, so the transport notes it here.
+type exchange struct {
+	forToken bool
+	status   int // zero if no response came
+}
 
-func (b bounded) Do(r *http.Request) (*http.Response, error) {
-	response, err := b.transport.RoundTrip(r)
+type exchangeKey struct{}
+
+// watched notes each exchange, and limits each response, which the SDK would read whole.
+type watched struct{ transport http.RoundTripper }
+
+func (w watched) Do(r *http.Request) (*http.Response, error) {
+	last := r.Context().Value(exchangeKey{}).(*exchange)
+	*last = exchange{forToken: r.Method == http.MethodPut}
+	response, err := w.transport.RoundTrip(r)
 	if err == nil {
+		last.status = response.StatusCode
 		response.Body = http.MaxBytesReader(nil, response.Body, providers.MaxBody)
 	}
 	return response, err
@@ -71,44 +81,24 @@ func (b bounded) Do(r *http.Request) (*http.Response, error) {
 
 // get reads a path below /latest/meta-data/.
 func (s *service) get(ctx context.Context, path string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	var last exchange
+	ctx, cancel := context.WithTimeout(context.WithValue(ctx, exchangeKey{}, &last), readTimeout)
 	defer cancel()
 	out, err := s.client.GetMetadata(ctx, &imds.GetMetadataInput{Path: path})
-	if status(err) == http.StatusUnauthorized { // the SDK has dropped its token, and will fetch another
+	if last.status == http.StatusUnauthorized { // the SDK has dropped its token, and will fetch another
 		out, err = s.client.GetMetadata(ctx, &imds.GetMetadataInput{Path: path})
 	}
-	if err != nil {
-		return nil, explain(path, err)
-	}
-	return io.ReadAll(out.Content)
-}
-
-func explain(path string, err error) error {
-	code := status(err)
-	if code == http.StatusNotFound && !forToken(err) {
-		return errAbsent
-	}
 	switch {
-	case code == http.StatusForbidden:
-		return fmt.Errorf("%w: turn on the instance's metadata endpoint, and run the agent with hostNetwork: %w", providers.ErrHidden, err)
-	case errors.Is(err, context.DeadlineExceeded) && forToken(err):
-		return fmt.Errorf("read %s: no IMDSv2 token came; a pod needs hostNetwork, or a hop limit of 2: %w", path, err)
+	case err == nil:
+		return io.ReadAll(out.Content)
+	case last == exchange{status: http.StatusNotFound}:
+		return nil, fmt.Errorf("%s is %w", path, errAbsent)
+	case last.status == http.StatusForbidden:
+		return nil, fmt.Errorf("%w: turn on the instance's metadata endpoint, and run the agent with hostNetwork: %w", providers.ErrHidden, err)
+	case last == exchange{forToken: true} && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, fmt.Errorf("read %s: no IMDSv2 token came; a pod needs hostNetwork, or a hop limit of 2: %w", path, err)
 	}
-	return fmt.Errorf("read %s: %w", path, err)
-}
-
-// forToken reports whether the request for a token failed, and not the one for the path.
-// The SDK tells them apart in no other way than by the name of a nested operation.
-func forToken(err error) bool {
-	inner, ok := errors.AsType[*smithy.OperationError](errors.Unwrap(err))
-	return ok && inner.Operation() == "getToken"
-}
-
-func status(err error) int {
-	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
-		return response.HTTPStatusCode()
-	}
-	return 0
+	return nil, fmt.Errorf("read %s: %w", path, err)
 }
 
 var oneWord = regexp.MustCompile(`^[\w:-]{1,64}$`)

@@ -19,8 +19,8 @@ const (
 )
 
 const (
-	tokenHeader = "X-aws-ec2-metadata-token"             //nolint:gosec // a header's name
-	ttlHeader   = "X-aws-ec2-metadata-token-ttl-seconds" //nolint:gosec // a header's name
+	tokenHeader = "X-aws-ec2-metadata-token"
+	ttlHeader   = "X-aws-ec2-metadata-token-ttl-seconds"
 )
 
 // MetadataURL is the value for --metadata-url.

@@ -2,7 +2,7 @@ package aws
 
 import (
 	"context"
-	"crypto/md5" //nolint:gosec // SQS's checksum, which the SDK verifies
+	"crypto/md5"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -97,7 +97,7 @@ func (c *Cloud) receive(ctx context.Context, in sqsRequest) (out sqsResponse) {
 	ctx, cancel := context.WithTimeout(ctx, seconds(in.WaitTimeSeconds))
 	defer cancel()
 	for _, l := range c.Mailbox.Take(ctx, in.MaxNumberOfMessages, seconds(in.VisibilityTimeout)) {
-		sum := md5.Sum([]byte(l.Body)) //nolint:gosec // see the import
+		sum := md5.Sum([]byte(l.Body))
 		m := sqsMessage{ID: l.ID, ReceiptHandle: l.Receipt, Body: l.Body, MD5OfBody: fmt.Sprintf("%x", sum)}
 		if slices.Contains(in.MessageSystemAttributeNames, "SentTimestamp") {
 			m.Attributes = map[string]string{"SentTimestamp": strconv.FormatInt(l.Sent.UnixMilli(), 10)}
