@@ -1,0 +1,133 @@
+package lab
+
+import (
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// scorekeeper turns what the kubelets see and do into a Score.
+type scorekeeper struct {
+	mu    sync.Mutex
+	order []*podEntry
+	pods  map[types.UID]*podEntry
+	apps  map[string]*appEntry
+}
+
+type podEntry struct {
+	PodScore
+	ready bool
+}
+
+func (p *podEntry) serving() bool { return p.ready && p.Fate == Running && p.Removed.IsZero() }
+
+type appEntry struct {
+	AppScore
+	down time.Time // when the outage in progress began
+}
+
+func newScorekeeper() *scorekeeper {
+	return &scorekeeper{pods: map[types.UID]*podEntry{}, apps: map[string]*appEntry{}}
+}
+
+// Score is the score so far. It may be called from any goroutine.
+func (w *World) Score() Score {
+	k := w.score
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	score := Score{Apps: map[string]AppScore{}}
+	for _, p := range k.order {
+		score.Pods = append(score.Pods, p.PodScore)
+	}
+	for name, entry := range k.apps {
+		app := entry.AppScore
+		if !entry.down.IsZero() {
+			app.Outage += time.Since(entry.down)
+		}
+		score.Apps[name] = app
+	}
+	return score
+}
+
+// rebase makes the present the apps' starting point.
+func (k *scorekeeper) rebase() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, app := range k.apps {
+		*app = appEntry{AppScore: AppScore{Serving: app.Serving, Fewest: app.Serving}}
+	}
+}
+
+func (k *scorekeeper) observe(pod *corev1.Pod, gone bool) {
+	k.mu.Lock()
+	if k.pods[pod.UID] == nil {
+		entry := &podEntry{PodScore: PodScore{
+			Namespace: pod.Namespace, Name: pod.Name, App: pod.Labels[AppLabel], Node: pod.Spec.NodeName, UID: pod.UID,
+			Resident: resident(pod), Bound: time.Now(), Fate: Running,
+		}}
+		k.pods[pod.UID], k.order = entry, append(k.order, entry)
+	}
+	k.mu.Unlock()
+	k.change(pod.UID, func(p *podEntry, now time.Time) {
+		if p.Removed.IsZero() && (gone || pod.DeletionTimestamp != nil) {
+			p.Removed, p.Grace = now, graceGiven(pod)
+			if c := podCondition(pod, corev1.DisruptionTarget); c.Status == corev1.ConditionTrue {
+				p.Disruption, p.Evicted = c.Reason, c.Reason == "EvictionByEvictionAPI"
+			}
+		}
+		if gone {
+			p.Gone = now
+		}
+	})
+}
+
+func (k *scorekeeper) started(uid types.UID) {
+	k.change(uid, func(p *podEntry, _ time.Time) { p.Fate, p.Ended, p.ready = Running, time.Time{}, false })
+}
+
+func (k *scorekeeper) setReady(uid types.UID, ready bool) {
+	k.change(uid, func(p *podEntry, now time.Time) {
+		if p.ready = ready; ready && p.Ready.IsZero() {
+			p.Ready = now
+		}
+	})
+}
+
+// ended keeps the first fate: a pod that has exited cannot be killed.
+func (k *scorekeeper) ended(uid types.UID, fate Fate) {
+	k.change(uid, func(p *podEntry, now time.Time) {
+		if p.Fate == Running {
+			p.Fate, p.Ended = fate, now
+		}
+	})
+}
+
+// change edits a pod's entry, and carries the effect over to its app.
+func (k *scorekeeper) change(uid types.UID, edit func(*podEntry, time.Time)) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	p, now := k.pods[uid], time.Now()
+	served := p.serving()
+	edit(p, now)
+	if p.App == "" || p.serving() == served {
+		return
+	}
+	if k.apps[p.App] == nil {
+		k.apps[p.App] = &appEntry{}
+	}
+	app := k.apps[p.App]
+	if served {
+		app.Serving--
+		app.Fewest = min(app.Fewest, app.Serving)
+		if app.Serving == 0 {
+			app.down = now
+		}
+		return
+	}
+	app.Serving++
+	if !app.down.IsZero() {
+		app.Outage, app.down = app.Outage+now.Sub(app.down), time.Time{}
+	}
+}
