@@ -1,0 +1,93 @@
+package gcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/lastcall/lastcall/providers"
+)
+
+// UpcomingID names the notice of a maintenance window.
+const UpcomingID = "upcoming-maintenance"
+
+// How long before the event `maintenance-event` changes.
+const (
+	migrationNotice   = time.Minute
+	terminationNotice = time.Hour
+)
+
+// Scheduling is what a VM has chosen to do when its host is maintained. The zero
+// value, for when that is unknown, is a VM that is stopped and started again.
+type Scheduling struct {
+	Migrates  bool
+	StaysDown bool // automatic restart is off
+}
+
+// Migration is a live migration that is about to start.
+func Migration() providers.Notice {
+	return providers.Notice{
+		ID: "migrate-on-host-maintenance", Kind: providers.Pause, Detail: "live migration",
+		Period: migrationNotice, Returns: true,
+	}
+}
+
+// Termination is a stop for host maintenance that is about to start.
+func Termination(s Scheduling) providers.Notice {
+	return providers.Notice{
+		ID: "terminate-on-host-maintenance", Kind: providers.Maintenance, Detail: "terminate on host maintenance",
+		Period: terminationNotice, Returns: !s.StaysDown,
+	}
+}
+
+// Window is upcoming maintenance. A time that is missing or unreadable is zero.
+type Window struct {
+	Status     string // PENDING or ONGOING
+	Start, End time.Time
+}
+
+// UnmarshalJSON accepts both spellings that Google documents.
+func (w *Window) UnmarshalJSON(data []byte) error {
+	var d struct {
+		Status      string `json:"maintenanceStatus"`
+		Start       string `json:"windowStartTime"`
+		End         string `json:"windowEndTime"`
+		SnakeStatus string `json:"maintenance_status"`
+		SnakeStart  string `json:"window_start_time"`
+		SnakeEnd    string `json:"window_end_time"`
+	}
+	if err := json.Unmarshal(data, &d); err != nil {
+		return err
+	}
+	*w = Window{
+		Status: cmp.Or(d.Status, d.SnakeStatus),
+		Start:  Time(cmp.Or(d.Start, d.SnakeStart)),
+		End:    Time(cmp.Or(d.End, d.SnakeEnd)),
+	}
+	return nil
+}
+
+// Announced reports whether there is a window at all.
+func (w Window) Announced() bool { return w.Status != "" || !w.Start.IsZero() }
+
+// Notice is the window as it affects a VM that is scheduled so.
+func (w Window) Notice(s Scheduling) providers.Notice {
+	n := Termination(s)
+	if s.Migrates {
+		n = Migration()
+	}
+	n.ID, n.Detail, n.NotBefore = UpcomingID, "upcoming "+n.Detail, true
+	if !w.Start.IsZero() {
+		n.Deadline, n.Period = w.Start, 0
+	}
+	return n
+}
+
+// Time reads one of Google's timestamps. It is zero if s is none.
+func Time(s string) time.Time {
+	t, err := time.Parse(time.RFC3339, s)
+	if err != nil || t.Year() > 9000 { // sums of it must still be fit for JSON
+		return time.Time{}
+	}
+	return t.UTC()
+}

@@ -1,0 +1,39 @@
+package gcp
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/lastcall/lastcall/providers"
+)
+
+// spotShutdown is how long a preempted VM runs on after soft-off, at best.
+const spotShutdown = 30 * time.Second
+
+// PreemptionNotice is how long a VM has once it is preempted. It is a setting
+// because neither the metadata server nor the log entry says.
+type PreemptionNotice time.Duration
+
+// PreemptionFlag adds the setting.
+func PreemptionFlag(flags *pflag.FlagSet) *PreemptionNotice {
+	return (*PreemptionNotice)(flags.Duration("gcp-preemption-notice", spotShutdown,
+		"Google Cloud: the time that a preempted VM has; set 120s for VMs created with that preemption notice duration"))
+}
+
+// Check refuses a value that no VM can have.
+func (p PreemptionNotice) Check() error {
+	if p <= 0 {
+		return fmt.Errorf("--gcp-preemption-notice is %v: want more than 0", time.Duration(p))
+	}
+	return nil
+}
+
+// Notice is a preemption. Soft-off comes with it, unless the VM has a longer notice than the default.
+func (p PreemptionNotice) Notice() providers.Notice {
+	return providers.Notice{
+		ID: "preempted", Kind: providers.Preemption, Detail: "preempted",
+		Period: time.Duration(p), Stopping: time.Duration(p) <= spotShutdown,
+	}
+}

@@ -1,0 +1,155 @@
+package queue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/lastcall/lastcall/providers"
+	"github.com/lastcall/lastcall/providers/gcp"
+)
+
+// methods reads each sort of entry. The sink's filter may let through just these.
+var methods = map[string]func(*queue, context.Context, entry) ([]providers.Event, error){
+	"compute.instances.preempted":                  (*queue).preempted,
+	"compute.instances.gracefulShutdown":           (*queue).gracefulShutdown,
+	"compute.instances.upcomingMaintenance":        (*queue).upcoming,
+	"compute.instances.migrateOnHostMaintenance":   (*queue).migrated,
+	"compute.instances.terminateOnHostMaintenance": (*queue).wentDown,
+	"compute.instances.hostError":                  (*queue).wentDown,
+	"compute.instances.guestTerminate":             (*queue).wentDown,
+	"compute.instances.automaticRestart":           (*queue).restarted,
+}
+
+const (
+	// afterlife is how long past its time a notice is believed of a node that stays Ready.
+	afterlife = 10 * time.Minute
+	// usualWindow is the length of a maintenance window whose end is not given.
+	usualWindow = 4 * time.Hour
+)
+
+var windowOver = regexp.MustCompile(`(?i)completed|cancel|removed`)
+
+func (q *queue) Events(ctx context.Context, m providers.Message) ([]providers.Event, error) {
+	e, err := parseEntry(m)
+	if err != nil {
+		return nil, err
+	}
+	return methods[e.method](q, ctx, e)
+}
+
+// preempted asks the API nothing while there is time to drain. Later, it is worth
+// a call to learn that the VM is off.
+func (q *queue) preempted(ctx context.Context, e entry) ([]providers.Event, error) {
+	n := q.preemption.Notice()
+	if time.Since(e.at) > n.Period {
+		return q.down(ctx, e, n)
+	}
+	return e.opened(n), nil
+}
+
+func (q *queue) gracefulShutdown(ctx context.Context, e entry) ([]providers.Event, error) {
+	vm, err := q.look(ctx, e)
+	switch {
+	case err != nil:
+		return nil, err
+	case vm.Status == gcp.PendingStop:
+		n := vm.ResourceStatus.ShutdownDetails.Notice()
+		n.Hold = &providers.Hold{}
+		return e.opened(n), nil
+	case vm.Status == unknown && !e.last:
+		return e.opened(gcp.ShutdownDetails{}.Notice()), nil
+	case vm.Status == running && !e.last && time.Since(e.at) < time.Minute:
+		return nil, fmt.Errorf("the API does not show the graceful shutdown of %s yet", e.machine)
+	}
+	return e.stopped(vm, gcp.GoingDown("graceful shutdown over")), nil
+}
+
+func (q *queue) upcoming(ctx context.Context, e entry) ([]providers.Event, error) {
+	if !e.window.Announced() {
+		if !windowOver.MatchString(e.message) {
+			return nil, unusable(providers.Unreadable, errors.New("upcoming maintenance with neither a window nor an end"))
+		}
+		return e.event(providers.Ended, providers.Notice{ID: gcp.UpcomingID}), nil
+	}
+	vm, err := q.look(ctx, e)
+	if err != nil || vm.Status == replaced || vm.Status == deleted {
+		return nil, err
+	}
+	n := e.window.Notice(vm.scheduling())
+	n.Expires = cmp.Or(e.window.End, cmp.Or(e.window.Start, e.at).Add(usualWindow)).Add(afterlife)
+	return e.opened(n), nil
+}
+
+func (q *queue) migrated(_ context.Context, e entry) ([]providers.Event, error) {
+	return e.opened(gcp.Migration()), nil
+}
+
+func (q *queue) wentDown(ctx context.Context, e entry) ([]providers.Event, error) {
+	return q.down(ctx, e, gcp.GoingDown(e.method))
+}
+
+func (q *queue) restarted(_ context.Context, e entry) ([]providers.Event, error) {
+	return e.event(providers.Running, providers.Notice{}), nil
+}
+
+func (q *queue) down(ctx context.Context, e entry, n providers.Notice) ([]providers.Event, error) {
+	vm, err := q.look(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	return e.stopped(vm, n), nil
+}
+
+// Statuses of a VM: two of the API's, and three that look adds.
+const (
+	running    = "RUNNING"
+	terminated = "TERMINATED"
+	deleted    = "deleted"
+	replaced   = "replaced" // another instance has its name
+	unknown    = "unknown"  // Lastcall may not look
+)
+
+// look fetches the VM that the entry is about.
+func (q *queue) look(ctx context.Context, e entry) (instance, error) {
+	vm, err := q.compute.get(ctx, e.machine)
+	switch {
+	case errors.Is(err, errNoInstance):
+		return instance{Status: deleted}, nil
+	case errors.Is(err, providers.ErrDenied):
+		q.warnDenied.Do(func() {
+			q.log.Warn("without compute.instances.get, a graceful shutdown is taken to last 10m and is not ended early, and all maintenance is taken to stop the VM", "error", err)
+		})
+		return instance{Status: unknown}, nil
+	case err == nil && vm.ID != e.instance:
+		return instance{Status: replaced}, nil
+	}
+	return vm, err
+}
+
+// stopped gives n, which says that the VM went down, in the light of what became of it.
+func (e entry) stopped(vm instance, n providers.Notice) []providers.Event {
+	switch {
+	case vm.Status == replaced:
+		return nil
+	case vm.Status == running && gcp.Time(vm.LastStartTimestamp).After(e.at): // it is back
+		return nil
+	}
+	n.Off = vm.Status == terminated || vm.Status == deleted
+	return e.opened(n)
+}
+
+// opened gives a notice an expiry, since the log announces the end of hardly any.
+func (e entry) opened(n providers.Notice) []providers.Event {
+	n.Issued = cmp.Or(n.Issued, e.at)
+	n.Expires = cmp.Or(n.Expires, cmp.Or(n.Deadline, n.Issued.Add(n.Period)).Add(afterlife))
+	return e.event(providers.Opened, n)
+}
+
+func (e entry) event(change providers.Change, n providers.Notice) []providers.Event {
+	n.Instance, n.Issued = e.instance, cmp.Or(n.Issued, e.at)
+	return []providers.Event{{Machine: e.machine.String(), Change: change, Notice: n}}
+}
