@@ -23,9 +23,9 @@ provider: ""
 # Log and notify, but write nothing, so as to run beside another handler.
 dryRun: false
 
-log:
-  format: json
-  level: info
+log: {}
+  # format: text
+  # level: info
 
 drain: {}
   # margin: 5s
@@ -46,6 +46,13 @@ actions: {}
 
 # How long before its deadline each kind of notice is acted on, e.g. maintenance: 1h.
 leadTimes: {}
+
+aws: {}
+  # The lifecycle hooks to keep alive and complete; all of them if empty.
+  # hookNames: []
+  # assumedHookTimeout: 5m
+  # For the queue: KEY[=VALUE] of a tag that only this cluster's Auto Scaling groups have.
+  # clusterTag: ""
 
 webhook:
   # A Secret of yours with the key "url", and "headers" and "proxy" if you need them.
@@ -68,6 +75,7 @@ agent:
   # Each cloud can hide its metadata service from pods that are off the host network.
   hostNetwork: true
   dnsPolicy: ClusterFirstWithHostNet
+  dnsConfig: {}
   # Scheme and host of the metadata service, if not the cloud's own.
   metadataURL: ""
   # Mount host folders read-only, so that `lastcall doctor` can tell whether
@@ -117,6 +125,7 @@ queue:
   port: 9465
   hostNetwork: false
   dnsPolicy: ClusterFirstWithHostNet
+  dnsConfig: {}
   priorityClassName: system-cluster-critical
   terminationGracePeriodSeconds: 30
   # For a DaemonSet.

@@ -1,11 +1,14 @@
 {{/* A program's arguments, as a YAML list. Takes (list $ COMPONENT). */}}
 {{- define "lastcall.args" -}}
 {{- $ := first . }}{{ $component := last . }}{{ $v := $.Values }}{{ $own := get $v $component }}
-{{- $flags := dict "listen" (printf ":%d" (int $own.port)) "provider" $v.provider "log-format" $v.log.format "log-level" $v.log.level }}
+{{- $flags := dict "listen" (printf ":%d" (int $own.port)) "provider" $v.provider }}
+{{- range $key, $value := $v.log }}{{ $_ := set $flags (print "log-" $key) $value }}{{ end }}
 {{- $_ := set $flags "dry-run" (ternary true "" $v.dryRun) }}
 {{- range $key, $value := $v.drain }}{{ $_ := set $flags (kebabcase $key) $value }}{{ end }}
 {{- $_ := set $flags "action" (include "lastcall.pairs" $v.actions) }}
 {{- $_ := set $flags "lead-time" (include "lastcall.pairs" $v.leadTimes) }}
+{{- $_ := set $flags "hook-names" (join "," $v.aws.hookNames) }}
+{{- $_ := set $flags "assumed-hook-timeout" ($v.aws.assumedHookTimeout | default "") }}
 {{- $_ := set $flags "webhook-format" $v.webhook.format }}
 {{- $_ := set $flags "webhook-template" $v.webhook.template }}
 {{- if $v.webhook.templateConfigMap }}{{ $_ := set $flags "webhook-template-file" "/etc/lastcall/webhook/template" }}{{ end }}
@@ -15,6 +18,7 @@
 {{- else }}
   {{- $_ := set $flags "queue" $own.url }}
   {{- $_ := set $flags "node-selector" $own.managedNodes }}
+  {{- $_ := set $flags "cluster-tag" ($v.aws.clusterTag | default "") }}
   {{- range $key, $value := pick $own "joinWait" "outOfService" }}{{ $_ := set $flags (kebabcase $key) $value }}{{ end }}
 {{- end }}
 {{- $args := list }}

@@ -26,6 +26,9 @@ spec:
   serviceAccountName: {{ include "lastcall.serviceAccount" . }}
   automountServiceAccountToken: true
   {{- pick $own "hostNetwork" "dnsPolicy" "priorityClassName" "terminationGracePeriodSeconds" | toYaml | nindent 2 }}
+  {{- with $own.dnsConfig }}
+  dnsConfig: {{- toYaml . | nindent 4 }}
+  {{- end }}
   {{- include "lastcall.podBasics" . | nindent 2 }}
   {{- if eq (toString $own.kind) "Deployment" }}
   affinity: {{- toYaml $own.affinity | nindent 4 }}
