@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/providers"
+	"github.com/lastcall/lastcall/providers/internal/stamp"
 )
 
 // The statuses of an event. Only Event Grid shows the last two; metadata drops the event.
@@ -79,7 +80,7 @@ func (e Event) Notice(m Machine) providers.Notice {
 		n.Period, n.Stopping = startedPeriod, n.Kind != providers.Pause
 		return n
 	}
-	if at, err := time.Parse("Mon, 2 Jan 2006 15:04:05 GMT", e.NotBefore); err == nil && at.Year() < 9000 {
+	if at := stamp.Parse("Mon, 2 Jan 2006 15:04:05 GMT", e.NotBefore); !at.IsZero() {
 		n.Deadline, n.Period = at, 0
 	}
 	// Approving a preemption or a freeze would only bring it forward.

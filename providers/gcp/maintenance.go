@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/lastcall/lastcall/providers"
+	"github.com/lastcall/lastcall/providers/internal/stamp"
 )
 
 // UpcomingID names the notice of a maintenance window.
@@ -84,10 +85,4 @@ func (w Window) Notice(s Scheduling) providers.Notice {
 }
 
 // Time reads one of Google's timestamps. It is zero if s is none.
-func Time(s string) time.Time {
-	t, err := time.Parse(time.RFC3339, s)
-	if err != nil || t.Year() > 9000 { // sums of it must still be fit for JSON
-		return time.Time{}
-	}
-	return t.UTC()
-}
+func Time(s string) time.Time { return stamp.Parse(time.RFC3339, s) }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/lastcall/lastcall/providers"
 	"github.com/lastcall/lastcall/providers/azure"
+	"github.com/lastcall/lastcall/providers/internal/stamp"
 )
 
 const (
@@ -55,11 +56,8 @@ func parse(m providers.Message) ([]providers.Event, error) {
 	if !ok {
 		return nil, unusable(providers.Unreadable, fmt.Errorf("data.resourceInfo.id %.300q is not under Microsoft.Compute", data.ResourceInfo.ID))
 	}
-	issued, err := time.Parse(time.RFC3339, cmp.Or(wrapper.EventTime, wrapper.Time))
-	if err != nil || issued.IsZero() || issued.Year() > 9000 {
-		issued = m.Sent
-	}
-	return eventsOf(data.ResourceInfo.Properties, owner, issued.UTC())
+	issued := cmp.Or(stamp.Parse(time.RFC3339, cmp.Or(wrapper.EventTime, wrapper.Time)), m.Sent)
+	return eventsOf(data.ResourceInfo.Properties, owner, issued)
 }
 
 // unwrap returns the envelope of a scheduled event.

@@ -53,7 +53,7 @@ func (q *queue) Release(ctx context.Context, machine string, n providers.Notice,
 	case http.StatusNotFound:
 		return providers.ErrGone
 	case http.StatusForbidden:
-		return fmt.Errorf("%w: acknowledging an event needs the role ScheduledEventContributor on %s", providers.ErrDenied, machine)
+		return fmt.Errorf("%w: acknowledging an event needs the role Scheduled Events Contributor on %s", providers.ErrDenied, machine)
 	}
 	return fmt.Errorf("acknowledging event %s: %w", n.ID, explain(runtime.NewResponseError(response)))
 }

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -27,7 +28,11 @@ func (q *queue) Receive(ctx context.Context) ([]providers.Message, error) {
 	next := time.Now().Add(idlePause)
 	response, err := q.storage.DequeueMessages(ctx, &azqueue.DequeueMessagesOptions{NumberOfMessages: new(batch), VisibilityTimeout: new(visibility)})
 	if err != nil {
-		return nil, storageError("receiving", "Storage Queue Data Message Processor", err)
+		return nil, storageError("receiving", "process/action", err)
+	}
+	// The SDK takes any page without messages for an empty queue.
+	if response.RequestID == nil {
+		return nil, errors.New("receiving: the answer is not from a Storage Queue")
 	}
 	var messages []providers.Message
 	for _, m := range response.Messages {
@@ -42,7 +47,7 @@ func (q *queue) Receive(ctx context.Context) ([]providers.Message, error) {
 }
 
 func (q *queue) Ack(ctx context.Context, messages []providers.Message) error {
-	return storageError("deleting a message", "Storage Queue Data Message Processor", settle(messages, func(m providers.Message) error {
+	return storageError("deleting a message", "process/action", settle(messages, func(m providers.Message) error {
 		_, err := q.storage.DeleteMessage(ctx, m.ID, m.Handle, nil)
 		return err
 	}))
@@ -50,7 +55,7 @@ func (q *queue) Ack(ctx context.Context, messages []providers.Message) error {
 
 // Return writes each body back as it came, because the SDK cannot update a message without one.
 func (q *queue) Return(ctx context.Context, messages []providers.Message) error {
-	return storageError("returning a message", "Storage Queue Data Contributor", settle(messages, func(m providers.Message) error {
+	return storageError("returning a message", "write", settle(messages, func(m providers.Message) error {
 		_, err := q.storage.UpdateMessage(ctx, m.ID, m.Handle, string(m.Body), &azqueue.UpdateMessageOptions{VisibilityTimeout: new(int32(0))})
 		return err
 	}))
@@ -71,12 +76,12 @@ func settle(messages []providers.Message, call func(providers.Message) error) er
 	return group.Wait()
 }
 
-func storageError(doing, role string, err error) error {
+func storageError(doing, action string, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case statusOf(err) == http.StatusForbidden:
-		return fmt.Errorf("%s needs the role %s on the queue: %w", doing, role, explain(err))
+		return fmt.Errorf("%s needs a role with Microsoft.Storage/storageAccounts/queueServices/queues/messages/%s: %w", doing, action, explain(err))
 	}
 	return fmt.Errorf("%s: %w", doing, explain(err))
 }

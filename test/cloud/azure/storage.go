@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 func (c *Cloud) storage() http.Handler {
@@ -54,6 +56,7 @@ func (c *Cloud) dequeue(w http.ResponseWriter, r *http.Request) {
 		list.QueueMessage = append(list.QueueMessage, message{l.ID, l.Receipt, l.Sent.UTC().Format(http.TimeFormat), l.Body, l.Deliveries})
 	}
 	w.Header().Set("Content-Type", "application/xml")
+	w.Header().Set("x-ms-request-id", uuid.NewString())
 	_ = xml.NewEncoder(w).Encode(list)
 }
 
