@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +17,7 @@ import (
 	"github.com/lastcall/lastcall/test/lab"
 )
 
-func TestMain(m *testing.M) { lab.Main(m, lab.Options{}) }
+func TestMain(m *testing.M) { lab.Main(m, lab.Options{NodeGrace: 15 * time.Second}) }
 
 func remove(w *lab.World, pod string, grace int64) {
 	w.Must(w.Client.CoreV1().Pods(w.Namespace).Delete(w.Context(), pod, *metav1.NewDeleteOptions(grace)))
@@ -88,6 +90,19 @@ func TestPowerOffKillsAndPowerOnRestarts(t *testing.T) {
 	}
 }
 
+func TestOnlyASilentNodeBecomesUnreachable(t *testing.T) {
+	t.Parallel()
+	w := lab.New(t, nil)
+	alive, silent := w.Node("alive"), w.Node("silent")
+
+	silent.PowerOff()
+	w.Await("the node controller's taint", func() bool { return silent.Tainted(corev1.TaintNodeUnreachable) })
+
+	if alive.Tainted(corev1.TaintNodeUnreachable) {
+		t.Error("a node with a heartbeat was given up on")
+	}
+}
+
 func TestRuntimeRunsItsImage(t *testing.T) {
 	t.Parallel()
 	w := lab.New(t, nil)
@@ -110,6 +125,20 @@ func TestConfigzIsServedThroughTheAPIServer(t *testing.T) {
 		if err != nil || string(got) != want {
 			t.Errorf("got %s, %v", got, err)
 		}
+	}
+}
+
+func TestRouteLeadsToAKubeletOnLoopback(t *testing.T) {
+	t.Parallel()
+	w := lab.New(t, nil)
+	n := w.Node("a")
+	kubelet := w.Lab.ServeTLS(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, r.URL.Path) }))
+	defer kubelet.Close()
+	w.Lab.Route(n.IP+":10250", kubelet.Listener.Addr().(*net.TCPAddr).Port)
+
+	got, err := w.Client.CoreV1().RESTClient().Get().Resource("nodes").Name(n.Name).SubResource("proxy", "pods").DoRaw(t.Context())
+	if err != nil || string(got) != "/pods" {
+		t.Errorf("got %s, %v", got, err)
 	}
 }
 
