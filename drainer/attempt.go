@@ -1,0 +1,51 @@
+package drainer
+
+import (
+	"time"
+
+	"github.com/cenkalti/backoff/v4"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// attempt is the latest request about one pod. It is all that a drain keeps in memory,
+// and losing it costs no more than a repeated request.
+type attempt struct {
+	action Action
+	result result
+	sent   time.Time
+	// retry is when to ask again if nothing has changed.
+	retry time.Time
+	// podVersion and budgetVersion are what the request was based on.
+	podVersion    string
+	budget        types.UID
+	budgetVersion string
+	problem       string
+	// unmarkable is set for good once a mark has been denied.
+	unmarkable bool
+
+	refusals, failures backoff.BackOff
+}
+
+type result int
+
+const (
+	untried  result = iota
+	pending         // sent, with no answer yet
+	accepted        // but not yet seen in the watch
+	blocked         // by a disruption budget
+	denied          // by admission or authorization
+	failed          // no verdict: an outage, throttling or a conflict
+	vanished        // the pod no longer exists
+)
+
+// removing reports a pod that is on its way out, though the watch may not show it yet.
+func (a *attempt) removing() bool {
+	return (a.action == Evict || a.action == Delete) && (a.result == pending || a.result == accepted || a.result == vanished)
+}
+
+func (c *Cluster) attemptOn(pod types.UID) *attempt {
+	if a := c.attempts[pod]; a != nil {
+		return a
+	}
+	return &attempt{}
+}

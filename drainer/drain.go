@@ -1,0 +1,100 @@
+package drainer
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Rules are the settings that hold for every drain.
+type Rules struct {
+	// Margin is kept free before the deadline: kubelet may take 2 s beyond a
+	// pod's grace, and clocks differ.
+	Margin time.Duration
+	// MaxWait bounds the waiting for siblings, replacements and do-not-disrupt pods.
+	MaxWait time.Duration
+	// LoadBalancerDelay is how long load balancers need to stop sending to a node.
+	LoadBalancerDelay time.Duration
+	KeepServing       bool
+	ReplaceFirst      bool
+}
+
+// DefaultRules are Lastcall's defaults.
+func DefaultRules() Rules {
+	return Rules{
+		Margin:            5 * time.Second,
+		MaxWait:           10 * time.Minute,
+		LoadBalancerDelay: 2 * time.Minute,
+		KeepServing:       true,
+		ReplaceFirst:      true,
+	}
+}
+
+// Drain is the situation of one node.
+type Drain struct {
+	Start, Deadline time.Time
+	// NotBefore means that the machine may outlive the deadline.
+	NotBefore bool
+	// Returns means that the machine comes back, so a pod left on it may survive.
+	Returns bool
+	// Patient means that the cloud waits, so a do-not-disrupt pod may keep working.
+	Patient bool
+	// Stopping means that the host is already shutting down.
+	Stopping bool
+	// KeepBudgets forbids bypassing a budget, even at last call.
+	KeepBudgets bool
+	// Held means that the machine goes when the drain is done, so that volumes and
+	// load balancers are worth waiting for.
+	Held bool
+	// Excluded is when the node was taken out of load balancers, if it has been.
+	Excluded time.Time
+	// Spare is a pod that is left alone until its last call: the caller's own.
+	Spare types.NamespacedName
+}
+
+// OwnGrace is the time that a pod asks for in which to stop.
+func OwnGrace(pod *corev1.Pod) time.Duration {
+	if seconds := pod.Spec.TerminationGracePeriodSeconds; seconds != nil {
+		// The API accepts values that would overflow a Duration.
+		return time.Duration(min(*seconds, 1<<31)) * time.Second
+	}
+	return corev1.DefaultTerminationGracePeriodSeconds * time.Second
+}
+
+// Grace is what a pod gets if it is asked to stop now. It has to be right the first
+// time, because kubelet ignores later requests. It is never zero, which would remove
+// the pod from the API while it still runs.
+func (r Rules) Grace(pod *corev1.Pod, d Drain, now time.Time) time.Duration {
+	grace := OwnGrace(pod)
+	if !d.overtime(now) {
+		grace = min(grace, d.Deadline.Add(-r.Margin).Sub(now))
+	}
+	return max(grace.Truncate(time.Second), time.Second)
+}
+
+// LastCall is when a pod's waiting ends. However long a grace it asks for, half of
+// the drain goes to waiting for a better moment.
+func (r Rules) LastCall(pod *corev1.Pod, d Drain) time.Time {
+	half := max(d.Deadline.Sub(d.Start)/2, 0)
+	return d.Deadline.Add(-r.Margin - min(OwnGrace(pod), half))
+}
+
+// overtime is a machine that is still up after the earliest time it could have gone.
+func (d Drain) overtime(now time.Time) bool {
+	return d.NotBefore && !now.Before(d.Deadline)
+}
+
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

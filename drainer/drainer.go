@@ -1,0 +1,204 @@
+package drainer
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+)
+
+// Options configure a Drainer.
+type Options struct {
+	Rules
+	// Node, if set, is the only node that will be drained. The Drainer then watches
+	// nothing until it is needed, and only the namespaces that have pods there.
+	// Otherwise it watches the whole cluster from the start.
+	Node string
+	// DryRun plans and observes, and sends nothing.
+	DryRun bool
+	// Observe is told of each accepted request, and once of each reason for a pod to stay.
+	// It must not block, or call the Drainer.
+	Observe func(node string, step Step)
+	// Failed is told of each failure to read the cluster. The read is retried.
+	Failed func(error)
+}
+
+// Drainer carries out plans. It is safe for concurrent use, by one goroutine for each node.
+type Drainer struct {
+	ctx     context.Context
+	client  kubernetes.Interface
+	options Options
+	turns   chan struct{}
+
+	mu      sync.Mutex
+	cluster *Cluster
+	view    *view
+	drains  map[string]*nodeDrain
+	// waiting are the drains that a change beyond their own node could move on.
+	waiting map[string]*nodeDrain
+	// expecting are the drains that have evicted or detached a workload's pod.
+	expecting index[Workload, string, *nodeDrain]
+}
+
+// nodeDrain is one node that the Drainer has been asked about.
+type nodeDrain struct {
+	name     string
+	ctx      context.Context
+	cancel   context.CancelFunc
+	wake     func()
+	requests sync.WaitGroup
+
+	drain    Drain
+	cordoned bool
+	pods     map[types.UID]*tracked
+	returned map[Workload][]time.Time
+}
+
+// New returns a Drainer that works until ctx ends. The client should have no rate limit
+// of its own (rest.Config.QPS = -1): a full node takes over a hundred requests at once.
+func New(ctx context.Context, client kubernetes.Interface, o Options) *Drainer {
+	if o.Observe == nil {
+		o.Observe = func(string, Step) {}
+	}
+	if o.Failed == nil {
+		o.Failed = func(error) {}
+	}
+	d := &Drainer{
+		ctx: ctx, client: client, options: o,
+		turns:     make(chan struct{}, atOnce),
+		drains:    map[string]*nodeDrain{},
+		waiting:   map[string]*nodeDrain{},
+		expecting: index[Workload, string, *nodeDrain]{},
+	}
+	if o.Node == "" {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.open()
+		d.view.watchAll()
+	}
+	return d
+}
+
+// Step plans a node, which the caller has cordoned, and starts the requests that are due.
+// It does not block. Call it again at the plan's Wake and whenever wake is called, which
+// must not block either.
+func (d *Drainer) Step(node *corev1.Node, drain Drain, wake func()) Plan {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	n := d.follow(node.Name, wake)
+	n.drain, n.cordoned = drain, node.Spec.Unschedulable
+	known := d.view.need(node.Name, drain.Held)
+	known.returned = n.returned
+
+	now := time.Now()
+	plan := d.options.plan(d.cluster, node, drain, known, now)
+	waits := known.loading || (len(plan.Leftovers) == 0 && !plan.Done) || (!plan.Exclude && len(d.cluster.balanced) > 0)
+	for _, step := range plan.Steps {
+		d.planned(n, step)
+		waits = waits || (step.Action != Leave && step.Reason != Stopping && step.Action != Evict)
+		if step.Action != Wait && step.Action != Leave && !d.options.DryRun {
+			d.begin(n, step, now)
+		}
+	}
+	put(d.waiting, n.name, n, waits)
+	return plan
+}
+
+// LongestGrace is the longest grace of a pod that a drain of the node would evict, as far
+// as is known yet. From now until Stop, wake is called when the node's pods change.
+func (d *Drainer) LongestGrace(node string, wake func()) time.Duration {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.follow(node, wake)
+	return d.cluster.LongestGrace(node)
+}
+
+// Homeless counts the pods that the scheduler has not placed, of the workloads that this
+// drain moved. While there are any, the cluster has no room for another drain.
+func (d *Drainer) Homeless(node string) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	count := 0
+	for w, drains := range d.expecting {
+		if drains[node] == nil {
+			continue
+		}
+		for _, pod := range d.cluster.members[w] {
+			if pod.Spec.NodeName == "" && !terminating(pod) {
+				count++
+			}
+		}
+	}
+	return count
+}
+
+// HasPeer reports whether a pod on the node has a Ready sibling on a node that is not draining.
+func (d *Drainer) HasPeer(node *corev1.Node, pod types.NamespacedName) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.cluster == nil {
+		return false
+	}
+	p := &planner{cluster: d.cluster, node: node, workloads: map[Workload]*workload{}}
+	for _, resident := range d.cluster.onNode[node.Name] {
+		if nameOf(resident) == pod {
+			return p.workload(resident).servesElsewhere
+		}
+	}
+	return false
+}
+
+// Stop forgets a node, once the requests under way have been answered. If the node stays
+// in service, call [Readopt] next.
+func (d *Drainer) Stop(node string) {
+	d.mu.Lock()
+	n := d.drains[node]
+	d.mu.Unlock()
+	if n == nil {
+		return
+	}
+	n.cancel()
+	n.requests.Wait()
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.drains, node)
+	delete(d.waiting, node)
+	for uid, p := range n.pods {
+		delete(d.cluster.attempts, uid)
+		d.expecting.set(p.workload, node, n, false)
+	}
+	if d.options.Node != "" {
+		d.view.cancel()
+		d.view, d.cluster = nil, nil
+	}
+}
+
+func (d *Drainer) follow(node string, wake func()) *nodeDrain {
+	if d.view == nil {
+		d.open()
+	}
+	n := d.drains[node]
+	if n == nil {
+		n = &nodeDrain{name: node, pods: map[types.UID]*tracked{}, returned: map[Workload][]time.Time{}}
+		n.ctx, n.cancel = context.WithCancel(d.ctx)
+		d.drains[node] = n
+	}
+	n.wake = wake
+	return n
+}
+
+// wakeWorkload wakes the drains that wait and have a pod of the workload.
+func (d *Drainer) wakeWorkload(w Workload) {
+	if len(d.waiting) == 0 {
+		return
+	}
+	for _, pod := range d.cluster.members[w] {
+		if n := d.waiting[pod.Spec.NodeName]; n != nil && !terminating(pod) {
+			n.wake()
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package drainer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/ptr"
+)
+
+const (
+	// MarkLabel is on every pod that a drain has promised to keep, or has detached from
+	// its ReplicaSet, so that one list finds them all.
+	MarkLabel = "lastcall.io/marked"
+	// MarkAnnotation holds what is needed to undo that.
+	MarkAnnotation = "lastcall.io/mark"
+
+	markVersion = 1
+)
+
+// mark is a stored format: later releases must read it.
+type mark struct {
+	Version int `json:"version"`
+	// ReplicaSet and Hash are set if the pod was detached.
+	ReplicaSet string `json:"replicaSet,omitempty"`
+	Hash       string `json:"hash,omitempty"`
+}
+
+func (m mark) detached() bool { return m.Hash != "" }
+
+func marked(pod *corev1.Pod) bool { return pod.Labels[MarkLabel] != "" }
+
+func markOf(pod *corev1.Pod) mark {
+	var m mark
+	if !marked(pod) || json.Unmarshal([]byte(pod.Annotations[MarkAnnotation]), &m) != nil {
+		return mark{}
+	}
+	return m
+}
+
+// setMark marks a pod. With detach it also takes the hash off in the same write, so that
+// no crash can leave an orphan that nobody looks for.
+func setMark(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, detach bool) error {
+	m := mark{Version: markVersion}
+	labels := map[string]*string{MarkLabel: ptr.To("true")}
+	if detach {
+		m.ReplicaSet, m.Hash = metav1.GetControllerOfNoCopy(pod).Name, pod.Labels[hashLabel]
+		labels[hashLabel] = nil
+	}
+	text, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return patchMetadata(ctx, client, pod, labels, ptr.To(string(text)))
+}
+
+// patchMetadata fails with a conflict unless the pod is still as given.
+func patchMetadata(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, labels map[string]*string, mark *string) error {
+	type metadata struct {
+		ResourceVersion string             `json:"resourceVersion"`
+		Labels          map[string]*string `json:"labels"`
+		Annotations     map[string]*string `json:"annotations"`
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": {pod.ResourceVersion, labels, map[string]*string{MarkAnnotation: mark}}})
+	if err != nil {
+		return err
+	}
+	return podRequest(client.CoreV1().RESTClient().Patch(types.MergePatchType), pod).Body(patch).Do(ctx).Error()
+}
+
+// Marked lists the marked pods of one node or, given "", of all.
+func Marked(ctx context.Context, client kubernetes.Interface, node string) ([]corev1.Pod, error) {
+	options := metav1.ListOptions{LabelSelector: MarkLabel}
+	if node != "" {
+		options.FieldSelector = "spec.nodeName=" + node
+	}
+	list, err := client.CoreV1().Pods("").List(ctx, options)
+	if err != nil {
+		return nil, fmt.Errorf("list marked pods: %w", err)
+	}
+	return list.Items, nil
+}
+
+// Readopt undoes the marks on a node that is no longer being drained. A detached pod goes
+// back to its ReplicaSet, which then drops whichever pod it has too many, or is evicted if
+// that ReplicaSet is gone. Call it again after an error.
+func Readopt(ctx context.Context, client kubernetes.Interface, node string) error {
+	pods, err := Marked(ctx, client, node)
+	errs := []error{err}
+	for i := range pods {
+		pod := &pods[i]
+		if err := readopt(ctx, client, pod); err != nil && !podGone(err) {
+			errs = append(errs, fmt.Errorf("re-adopt pod %s: %w", nameOf(pod), err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func readopt(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {
+	if terminating(pod) {
+		return nil
+	}
+	labels := map[string]*string{MarkLabel: nil}
+	if m := markOf(pod); m.detached() {
+		owner, err := client.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, m.ReplicaSet, metav1.GetOptions{})
+		if apierrors.IsNotFound(err) || (err == nil && owner.DeletionTimestamp != nil) {
+			return evict(ctx, client, pod, max(OwnGrace(pod), time.Second))
+		}
+		if err != nil {
+			return err
+		}
+		labels[hashLabel] = &m.Hash
+	}
+	return patchMetadata(ctx, client, pod, labels, nil)
+}

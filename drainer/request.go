@@ -1,0 +1,103 @@
+package drainer
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+)
+
+// send makes the request that a step calls for.
+func send(ctx context.Context, client kubernetes.Interface, step Step) error {
+	switch step.Action {
+	case Evict:
+		return evict(ctx, client, step.Pod, step.Grace)
+	case Delete:
+		return bypass(ctx, client, step)
+	default:
+		return setMark(ctx, client, step.Pod, step.Action == Replace)
+	}
+}
+
+// podRequest turns client-go's retries off. It would sleep through up to ten Retry-After
+// answers, and then send a grace that no longer fits.
+func podRequest(r *rest.Request, pod *corev1.Pod) *rest.Request {
+	return r.Namespace(pod.Namespace).Resource("pods").Name(pod.Name).MaxRetries(0)
+}
+
+// deleteOptions name the pod by UID, so that a StatefulSet's namesake is never hit.
+func deleteOptions(pod *corev1.Pod, grace time.Duration) *metav1.DeleteOptions {
+	return &metav1.DeleteOptions{
+		GracePeriodSeconds: ptr.To(int64(grace / time.Second)),
+		Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
+	}
+}
+
+func evict(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, grace time.Duration) error {
+	eviction := &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+		DeleteOptions: deleteOptions(pod, grace),
+	}
+	return podRequest(client.PolicyV1().RESTClient().Post().AbsPath("/api/v1"), pod).SubResource("eviction").Body(eviction).Do(ctx).Error()
+}
+
+// bypass deletes a pod, after giving it the condition that an eviction would have, which
+// Jobs' failure policies look for.
+func bypass(ctx context.Context, client kubernetes.Interface, step Step) error {
+	type change struct {
+		Metadata map[string]types.UID             `json:"metadata"`
+		Status   map[string][]corev1.PodCondition `json:"status"`
+	}
+	patch, err := json.Marshal(change{
+		Metadata: map[string]types.UID{"uid": step.Pod.UID},
+		Status: map[string][]corev1.PodCondition{"conditions": {{
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(),
+			Reason: "DeletionByLastcall", Message: "The machine is going away, and " + step.Detail,
+		}}},
+	})
+	if err != nil {
+		return err
+	}
+	api := client.CoreV1().RESTClient()
+	brief, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	// A graceful stop matters more than the condition, so its failure holds nothing up.
+	_ = podRequest(api.Patch(types.StrategicMergePatchType), step.Pod).SubResource("status").Body(patch).Do(brief).Error()
+	return podRequest(api.Delete(), step.Pod).Body(deleteOptions(step.Pod, step.Grace)).Do(ctx).Error()
+}
+
+// classify sorts the API server's answers by what helps: waiting for the budget, waiting
+// for an operator, or trying again soon.
+func classify(err error) result {
+	switch {
+	case err == nil:
+		return accepted
+	case podGone(err):
+		return vanished
+	case apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause):
+		return blocked
+	case strings.Contains(err.Error(), "more than one PodDisruptionBudget"):
+		// A bare 500: only the message tells it apart.
+		return blocked
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), strings.Contains(err.Error(), "denied the request"):
+		return denied
+	}
+	return failed
+}
+
+// podGone tells a missing pod from a budget that was deleted mid-request, which is a 404 too.
+func podGone(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Kind == "pods" &&
+		!apierrors.IsUnexpectedServerError(err)
+}

@@ -1,0 +1,57 @@
+package drainer
+
+import (
+	"maps"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+)
+
+// The watches keep only what the planner reads. A rule that reads more must add it here.
+
+func trimPod(pod *corev1.Pod) {
+	maps.DeleteFunc(pod.Annotations, func(key, _ string) bool {
+		return !slices.Contains([]string{MarkAnnotation, OptOut, doNotDisrupt, safeToEvict, corev1.MirrorPodAnnotationKey}, key)
+	})
+	var volumes []corev1.Volume
+	for _, v := range pod.Spec.Volumes {
+		if v.PersistentVolumeClaim != nil || v.Ephemeral != nil || inlineDisk(v) {
+			volumes = append(volumes, v)
+		}
+	}
+	var conditions []corev1.PodCondition
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady || (c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse) {
+			conditions = append(conditions, c)
+		}
+	}
+	pod.Spec = corev1.PodSpec{
+		NodeName:                      pod.Spec.NodeName,
+		PriorityClassName:             pod.Spec.PriorityClassName,
+		TerminationGracePeriodSeconds: pod.Spec.TerminationGracePeriodSeconds,
+		Volumes:                       volumes,
+	}
+	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, StartTime: pod.Status.StartTime, Conditions: conditions}
+}
+
+func trimNode(node *corev1.Node) {
+	node.Labels, node.Annotations, node.Status = nil, nil, corev1.NodeStatus{}
+}
+
+func trimDeployment(d *appsv1.Deployment) {
+	d.Labels, d.Annotations, d.Spec.Selector, d.Spec.Template = nil, nil, nil, corev1.PodTemplateSpec{}
+}
+
+func trimService(s *corev1.Service) {
+	s.Labels, s.Annotations, s.Status = nil, nil, corev1.ServiceStatus{}
+	s.Spec = corev1.ServiceSpec{Type: s.Spec.Type, Selector: s.Spec.Selector, ExternalTrafficPolicy: s.Spec.ExternalTrafficPolicy}
+}
+
+func trimPolicy(p *networkingv1.NetworkPolicy) {
+	p.Labels, p.Annotations = nil, nil
+	if len(hashSelectors(p)) == 0 {
+		p.Spec = networkingv1.NetworkPolicySpec{}
+	}
+}

@@ -1,0 +1,198 @@
+package drainer
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	storagev1 "k8s.io/api/storage/v1"
+
+	"github.com/lastcall/lastcall/internal/watch"
+)
+
+// view is the watches that feed the Drainer's Cluster. Each starts when a drain first
+// needs it. Its methods are called with the Drainer's lock held.
+type view struct {
+	d       *Drainer
+	ctx     context.Context
+	cancel  context.CancelFunc
+	watches map[string]progress // by resource and namespace
+	pods    progress
+}
+
+type progress interface {
+	Synced() bool
+	Denied() bool
+}
+
+// open starts an empty view, with only the pods of the node or nodes.
+func (d *Drainer) open() {
+	v := &view{d: d, watches: map[string]progress{}}
+	v.ctx, v.cancel = context.WithCancel(d.ctx)
+	d.view, d.cluster = v, NewCluster()
+	pods := watch.Spec[*corev1.Pod]{Client: d.client.CoreV1().RESTClient(), Resource: "pods", Trim: trimPod}
+	if d.options.Node != "" {
+		pods.Fields = "spec.nodeName=" + d.options.Node
+		v.pods = start(v, pods, d.residentChanged)
+		return
+	}
+	pods.Fresh = true
+	v.pods = start(v, pods, func(old, now *corev1.Pod) {
+		d.residentChanged(old, now)
+		d.memberChanged(old, now)
+	})
+}
+
+// watchAll starts everything that any node could need.
+func (v *view) watchAll() {
+	v.common()
+	v.deployments("")
+	v.claims("")
+	v.attachments()
+}
+
+// need starts the watches that a node's pods call for, and says how far they have come.
+func (v *view) need(node string, held bool) knowledge {
+	needed := v.common()
+	if held {
+		needed = append(needed, v.attachments())
+	}
+	for _, pod := range v.d.cluster.onNode[node] {
+		scope := ""
+		if v.d.options.Node != "" {
+			scope = pod.Namespace
+		}
+		w := WorkloadOf(pod)
+		// A node's own pods stay, and matter only if a load balancer sends to them.
+		if scope != "" && w != (Workload{}) && (!BelongsToNode(pod) || v.d.cluster.servesLocally(pod)) {
+			needed = append(needed, v.members(scope))
+		}
+		if w.Kind == "Deployment" {
+			needed = append(needed, v.deployments(scope))
+		}
+		if len(claimsOf(pod)) > 0 {
+			needed = append(needed, v.claims(scope))
+		}
+	}
+	k := knowledge{live: true, noPods: !v.pods.Synced()}
+	for _, w := range append(needed, v.pods) {
+		k.partial = k.partial || !w.Synced()
+		k.loading = k.loading || (!w.Synced() && !w.Denied())
+	}
+	return k
+}
+
+// common are the small lists, which are cheaper whole than namespace by namespace.
+func (v *view) common() []progress {
+	api := v.d.client
+	core := api.CoreV1().RESTClient()
+	return []progress{
+		// Fresh, so that of two nodes cordoned at one moment, at least one sees the other.
+		feed(v, watch.Spec[*corev1.Node]{Client: core, Resource: "nodes", Fields: "spec.unschedulable=true", Fresh: true, Trim: trimNode}),
+		feed(v, watch.Spec[*corev1.Namespace]{Client: core, Resource: "namespaces"}),
+		feed(v, watch.Spec[*corev1.Service]{Client: core, Resource: "services", Trim: trimService}),
+		feed(v, watch.Spec[*policyv1.PodDisruptionBudget]{Client: api.PolicyV1().RESTClient(), Resource: "poddisruptionbudgets"}),
+		feed(v, watch.Spec[*networkingv1.NetworkPolicy]{Client: api.NetworkingV1().RESTClient(), Resource: "networkpolicies", Trim: trimPolicy}),
+	}
+}
+
+func (v *view) attachments() progress {
+	return feed(v, watch.Spec[*storagev1.VolumeAttachment]{Client: v.d.client.StorageV1().RESTClient(), Resource: "volumeattachments"})
+}
+
+func (v *view) claims(namespace string) progress {
+	return feed(v, watch.Spec[*corev1.PersistentVolumeClaim]{Client: v.d.client.CoreV1().RESTClient(), Resource: "persistentvolumeclaims", Namespace: namespace})
+}
+
+func (v *view) members(namespace string) progress {
+	return start(v, watch.Spec[*corev1.Pod]{Client: v.d.client.CoreV1().RESTClient(), Resource: "pods", Namespace: namespace, Trim: trimPod}, v.d.memberChanged)
+}
+
+func (v *view) deployments(namespace string) progress {
+	spec := watch.Spec[*appsv1.Deployment]{Client: v.d.client.AppsV1().RESTClient(), Resource: "deployments", Namespace: namespace, Trim: trimDeployment}
+	return start(v, spec, func(old, now *appsv1.Deployment) {
+		swap(old, now, func(o *appsv1.Deployment, present bool) { v.d.cluster.set(o, present) })
+		o := cmp.Or(now, old)
+		v.d.wakeWorkload(Workload{o.Namespace, "Deployment", o.Name})
+	})
+}
+
+// feed watches a kind whose changes could concern any waiting drain.
+func feed[T watch.Object](v *view, spec watch.Spec[T]) progress {
+	return start(v, spec, func(old, now T) {
+		swap(old, now, func(o T, present bool) { v.d.cluster.set(o, present) })
+		for _, n := range v.d.waiting {
+			n.wake()
+		}
+	})
+}
+
+// start begins a watch unless it is running. It calls changed with the Drainer's lock held.
+func start[T watch.Object](v *view, spec watch.Spec[T], changed func(old, now T)) progress {
+	key := spec.Resource + "/" + spec.Namespace
+	if running := v.watches[key]; running != nil {
+		return running
+	}
+	locked := func(f func()) {
+		v.d.mu.Lock()
+		defer v.d.mu.Unlock()
+		if v.ctx.Err() == nil {
+			f()
+		}
+	}
+	spec.Changed = func(old, now T) { locked(func() { changed(old, now) }) }
+	spec.Listed = func(err error) {
+		locked(func() {
+			if err != nil {
+				v.d.options.Failed(fmt.Errorf("list %s: %w", spec.Resource, err))
+			}
+			for _, n := range v.d.drains {
+				n.wake()
+			}
+		})
+	}
+	v.watches[key] = watch.Start(v.ctx, spec)
+	return v.watches[key]
+}
+
+func swap[T comparable](old, now T, set func(T, bool)) {
+	var none T
+	if old != none {
+		set(old, false)
+	}
+	if now != none {
+		set(now, true)
+	}
+}
+
+func (d *Drainer) residentChanged(old, now *corev1.Pod) {
+	swap(old, now, d.cluster.setResident)
+	pod := cmp.Or(now, old)
+	if now == nil {
+		delete(d.cluster.attempts, pod.UID)
+	}
+	if n := d.drains[pod.Spec.NodeName]; n != nil {
+		n.seen(old, now, time.Now())
+		n.wake()
+	}
+}
+
+func (d *Drainer) memberChanged(old, now *corev1.Pod) {
+	swap(old, now, d.cluster.setMember)
+	w := WorkloadOf(cmp.Or(now, old))
+	d.wakeWorkload(w)
+	if now == nil || !ready(now) || (old != nil && ready(old)) {
+		return
+	}
+	for _, n := range d.expecting[w] {
+		// Creation times are whole seconds.
+		if now.Spec.NodeName != n.name && !now.CreationTimestamp.Time.Before(n.drain.Start.Truncate(time.Second)) && n.credit(w, time.Now()) {
+			return
+		}
+	}
+}

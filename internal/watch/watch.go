@@ -1,0 +1,97 @@
+// Package watch keeps a list of Kubernetes objects current.
+//
+// It is client-go's reflector without the shared informer around it, because an
+// informer backs off for up to 30 s after an outage and is polled for readiness
+// every 100 ms. A drain can afford neither.
+package watch
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Object is a pointer to an API type, such as *corev1.Pod.
+type Object interface {
+	comparable
+	metav1.Object
+	runtime.Object
+}
+
+// Spec says what to watch.
+type Spec[T Object] struct {
+	Client    cache.Getter
+	Resource  string
+	Namespace string // empty for all
+	Fields    string // a field selector
+	Labels    string // a label selector
+	// Fresh asks for a consistent, paged first list, not for the server's cached one.
+	Fresh bool
+	// Trim drops what the caller never reads, to save memory. It may be nil.
+	Trim func(T)
+	// Changed is told of each change, one at a time. For a new object old is nil, and
+	// for a deleted one now is.
+	Changed func(old, now T)
+	// Listed is told how each attempt to list ended.
+	Listed func(error)
+}
+
+// Cache holds the objects, which must not be modified.
+type Cache[T Object] struct {
+	store  *store[T]
+	denied atomic.Bool
+}
+
+// Start watches until ctx ends.
+func Start[T Object](ctx context.Context, spec Spec[T]) *Cache[T] {
+	c := &Cache[T]{store: &store[T]{spec: spec, objects: map[string]T{}}}
+	source := cache.NewFilteredListWatchFromClient(spec.Client, spec.Resource, spec.Namespace, func(o *metav1.ListOptions) {
+		o.FieldSelector, o.LabelSelector = spec.Fields, spec.Labels
+	})
+	list := source.ListWithContextFunc
+	source.ListWithContextFunc = func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		if spec.Fresh && o.ResourceVersion == "0" {
+			o.ResourceVersion = ""
+		}
+		page, err := list(ctx, o)
+		c.denied.Store(apierrors.IsForbidden(err))
+		if err != nil {
+			spec.Listed(err)
+			return nil, err
+		}
+		// Page by page, so that a large cluster is never in memory whole.
+		return page, meta.EachListItem(page, func(item runtime.Object) error {
+			c.store.trim(item.(T))
+			return nil
+		})
+	}
+	var example T
+	reflector := cache.NewReflectorWithOptions(listThenWatch{source}, example, c.store, cache.ReflectorOptions{
+		Name:    spec.Resource,
+		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.3, Steps: 4, Cap: 800 * time.Millisecond},
+	})
+	go reflector.RunWithContext(ctx)
+	return c
+}
+
+// listThenWatch turns streaming lists off: a server without them refuses the first
+// request, which costs a round trip when it matters most.
+type listThenWatch struct{ *cache.ListWatch }
+
+func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
+
+// Synced reports whether a first list has been delivered in full.
+func (c *Cache[T]) Synced() bool { return c.store.synced.Load() }
+
+// Denied reports whether the latest list was forbidden, so that waiting is no use.
+func (c *Cache[T]) Denied() bool { return c.denied.Load() }
+
+// Get returns the object, or nil.
+func (c *Cache[T]) Get(namespace, name string) T { return c.store.get(namespace + "/" + name) }
