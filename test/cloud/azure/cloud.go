@@ -14,6 +14,7 @@
 package azure
 
 import (
+	"crypto/x509"
 	"encoding/pem"
 	"io"
 	"log"
@@ -77,9 +78,18 @@ func New() *Cloud {
 	c.folder, err = os.MkdirTemp("", "mock-azure-")
 	must(err)
 	must(os.WriteFile(filepath.Join(c.folder, "token"), []byte("mock"), 0o600))
-	must(os.WriteFile(filepath.Join(c.folder, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.api.Certificate().Raw}), 0o600))
+	key, err := x509.MarshalPKCS8PrivateKey(c.api.TLS.Certificates[0].PrivateKey)
+	must(err)
+	must(os.WriteFile(c.KeyFile(), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	must(os.WriteFile(c.CertificateFile(), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: c.api.Certificate().Raw}), 0o600))
 	return c
 }
+
+// CertificateFile holds httptest's certificate for loopback, which Env makes the SDK trust.
+func (c *Cloud) CertificateFile() string { return filepath.Join(c.folder, "certificate.pem") }
+
+// KeyFile holds its key, so that an emulator can serve with it too.
+func (c *Cloud) KeyFile() string { return filepath.Join(c.folder, "key.pem") }
 
 // Name is "azure".
 func (c *Cloud) Name() string { return "azure" }
@@ -104,7 +114,7 @@ func (c *Cloud) Env() []string {
 		"AZURE_TENANT_ID=adfs",
 		"AZURE_CLIENT_ID=" + Subscription,
 		"AZURE_FEDERATED_TOKEN_FILE=" + filepath.Join(c.folder, "token"),
-		"SSL_CERT_FILE=" + filepath.Join(c.folder, "ca.pem"),
+		"SSL_CERT_FILE=" + c.CertificateFile(),
 		"LASTCALL_AZURE_RESOURCE_MANAGER=" + c.ManagerURL(),
 	}
 }
