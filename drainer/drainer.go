@@ -96,6 +96,9 @@ func (d *Drainer) Step(node *corev1.Node, drain Drain, wake func()) Plan {
 	now := time.Now()
 	plan := d.options.plan(d.cluster, node, drain, known, now)
 	waits := known.loading || (len(plan.Leftovers) == 0 && !plan.Done) || (!plan.Exclude && len(d.cluster.balanced) > 0)
+	for _, p := range n.pods {
+		p.Leftover = false
+	}
 	for _, step := range plan.Steps {
 		d.planned(n, step)
 		waits = waits || (step.Action != Leave && step.Reason != Stopping && step.Action != Evict)

@@ -14,6 +14,8 @@ type History struct {
 	Name      string  `json:"name"`
 	Workload  string  `json:"workload,omitempty"`
 	Outcome   Outcome `json:"outcome"`
+	// Leftover says that the drain was still waiting for it to go.
+	Leftover bool `json:"leftover,omitempty"`
 	// Waited is the last rule that held the pod, and Detail the last word on it.
 	Waited Reason `json:"waited,omitempty"`
 	Detail string `json:"detail,omitempty"`
@@ -85,6 +87,10 @@ func (n *nodeDrain) track(pod *corev1.Pod) *tracked {
 // planned notes a step, and tells the observer once of each reason to stay.
 func (d *Drainer) planned(n *nodeDrain, step Step) {
 	p := n.track(step.Pod)
+	p.Leftover = step.Action != Leave
+	if terminating(step.Pod) && p.Outcome == Remains {
+		p.Outcome = Removed
+	}
 	if step.Reason == Stopping || step.Reason == Asking || step.Reason == Loading {
 		return
 	}

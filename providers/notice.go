@@ -29,6 +29,9 @@ const (
 	Launch      Kind = "launch"      // it is new, and its group waits to hear that it works
 )
 
+// Stops reports the kinds that take a machine out of service, with no choice of when.
+func (k Kind) Stops() bool { return k == Preemption || k == ScaleIn || k == Shutdown }
+
 // Notice is one thing that a cloud has announced for one machine.
 // Its JSON form is stored on the Node, so the field names are a stored format.
 type Notice struct {

@@ -6,6 +6,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/cache"
 )
@@ -95,3 +97,17 @@ func (c *Cache[T]) Denied() bool { return c.denied.Load() }
 
 // Get returns the object, or nil.
 func (c *Cache[T]) Get(namespace, name string) T { return c.store.get(namespace + "/" + name) }
+
+// Newer picks between a cached object and what a write returned, which the cache may not
+// show yet. Either may be nil.
+func Newer[T Object](cached, written T) T {
+	var none T
+	if cached == none || written == none {
+		return cmp.Or(cached, written)
+	}
+	order, err := resourceversion.CompareResourceVersion(written.GetResourceVersion(), cached.GetResourceVersion())
+	if err == nil && order > 0 {
+		return written
+	}
+	return cached
+}

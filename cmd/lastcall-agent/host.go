@@ -1,0 +1,39 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lastcall/lastcall/internal/daemon"
+	"github.com/lastcall/lastcall/internal/logind"
+)
+
+// publishHost keeps what logind says on the Node, and writes only when that changes.
+func (a *agent) publishHost(ctx context.Context, d *daemon.Daemon, node *corev1.Node) {
+	published := node.Annotations[logind.Annotation]
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
+		state, err := json.Marshal(logind.Read(a.hostRoot))
+		if err == nil && string(state) != published {
+			err = a.annotate(ctx, d, string(state))
+		}
+		if err != nil {
+			d.Log.Warn("cannot publish the host's shutdown settings", "error", err)
+			return
+		}
+		published = string(state)
+	}, 30*time.Second)
+}
+
+func (a *agent) annotate(ctx context.Context, d *daemon.Daemon, state string) error {
+	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": {logind.Annotation: state}}})
+	if err == nil {
+		_, err = d.Client.CoreV1().Nodes().Patch(ctx, a.node, types.MergePatchType, patch, metav1.PatchOptions{})
+	}
+	return err
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/lastcall/lastcall/internal/daemon"
+	"github.com/lastcall/lastcall/internal/intake"
+	"github.com/lastcall/lastcall/internal/leader"
+	"github.com/lastcall/lastcall/internal/metrics"
+	"github.com/lastcall/lastcall/internal/reconciler"
+	"github.com/lastcall/lastcall/providers"
+)
+
+func (c *consumer) Run(stop context.Context, d *daemon.Daemon, ready func()) error {
+	queue, err := c.open[c.Provider](stop, c.queue, d.Log)
+	if err != nil {
+		return err
+	}
+	if err := d.CheckPermissions(stop); err != nil {
+		return err
+	}
+	ready()
+	if c.DryRun {
+		c.lead(stop, d, queue, nil)
+		return nil
+	}
+
+	identity := c.PodName
+	if identity == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return err
+		}
+		identity = host + "_" + c.Listen
+	}
+	election := leader.Election{
+		Client: d.Client, Namespace: c.PodNamespace, Identity: identity, Log: d.Log,
+		Work: func(ctx context.Context, resign func()) { c.lead(ctx, d, queue, resign) },
+	}
+	return election.Run(stop)
+}
+
+// lead does the work until ctx ends. Only from here on is anything watched.
+func (c *consumer) lead(ctx context.Context, d *daemon.Daemon, queue providers.Queue, resign func()) {
+	metrics.Leader.Inc()
+	defer metrics.Leader.Dec()
+	messages := intake.NewConsumer(ctx, intake.QueueConfig{
+		Queue: queue, Health: d.Health, Log: d.Log, JoinWait: c.joinWait, Heeds: c.Policy.Heeds, DryRun: c.DryRun,
+	})
+	config := d.Reconciler()
+	config.Selector, config.OutOfService = c.selector, c.outOfService
+	config.Holder, config.Machine = queue, queue.Machine
+	config.Joined, config.Doomed = messages.Joined, resign
+	r := reconciler.Start(ctx, config)
+	defer metrics.Nodes.Reset()
+	select {
+	case <-r.Listed():
+		messages.Run(r)
+	case <-ctx.Done():
+	}
+}

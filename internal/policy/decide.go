@@ -1,0 +1,122 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/record"
+	"github.com/lastcall/lastcall/providers"
+)
+
+// nearing is how long before its deadline, plus the node's longest grace, a drain stops
+// waiting for a slot.
+const nearing = 5 * time.Minute
+
+// Decision is what a node's notices add up to now.
+type Decision struct {
+	// Action is the strongest that is due.
+	Action Action
+	// Notice is the one that matters most, and Deadline its deadline, if it has one.
+	Notice   record.Entry
+	Deadline time.Time
+	// Drain is set if Action is Drain.
+	Drain drainer.Drain
+	// CanWait says that the drain should not start without a slot.
+	CanWait bool
+	// Wake is when the decision changes by itself. It is zero for never.
+	Wake time.Time
+}
+
+// Scheduled reports whether a decision depends on the node's longest grace.
+func (p Policy) Scheduled(r *record.Record) bool {
+	return slices.ContainsFunc(r.Notices, func(e record.Entry) bool { return p.ActionFor(e.Kind) >= Cordon })
+}
+
+// Decide weighs a record's notices, and marks those that are due.
+func (p Policy) Decide(r *record.Record, longestGrace time.Duration, now time.Time) Decision {
+	var d Decision
+	var draining []record.Entry
+	for i := range r.Notices {
+		e := &r.Notices[i]
+		d.wakeAt(p.expiry(*e), now)
+		action := p.ActionFor(e.Kind)
+		if lead, ok := p.Leads[e.Kind]; ok && action >= Cordon && !e.Due && !e.Urgent {
+			if start := p.Deadline(*e).Add(-lead - longestGrace); now.Before(start) {
+				d.wakeAt(start, now)
+				action = Taint
+			}
+		}
+		e.Due = action >= Cordon
+		if action == Drain {
+			draining = append(draining, *e)
+		}
+		if action > d.Action || (action == d.Action && action != Ignore && p.sooner(*e, d.Notice, now)) {
+			d.Action, d.Notice = action, *e
+		}
+	}
+	if d.Action != Ignore && d.Notice.Kind != providers.Rebalance {
+		d.Deadline = p.Deadline(d.Notice)
+		d.wakeAt(d.Deadline, now)
+	}
+	if d.Action != Drain {
+		return d
+	}
+
+	d.Drain = p.drain(r, d.Notice, draining, now)
+	d.CanWait = true
+	for _, e := range draining {
+		urgent := p.Deadline(e).Add(-nearing - longestGrace)
+		d.wakeAt(urgent, now)
+		d.CanWait = d.CanWait && !e.Urgent && planned(e.Kind) && now.Before(urgent)
+	}
+	return d
+}
+
+// sooner puts the earlier deadline first. But a start time that has passed on a machine
+// that is still up must not hide a deadline that is yet to come.
+func (p Policy) sooner(a, b record.Entry, now time.Time) bool {
+	overtime := func(e record.Entry) bool { return e.NotBefore && !now.Before(p.Deadline(e)) }
+	if overtime(a) != overtime(b) && a.Kind.Stops() != b.Kind.Stops() {
+		return a.Kind.Stops()
+	}
+	return p.Deadline(a).Before(p.Deadline(b))
+}
+
+// drain merges the notices that call for one: first has the deadline.
+func (p Policy) drain(r *record.Record, first record.Entry, all []record.Entry, now time.Time) drainer.Drain {
+	d := drainer.Drain{
+		Start:       r.Started,
+		Deadline:    p.Deadline(first),
+		NotBefore:   first.NotBefore,
+		Returns:     first.Returns || first.Kind == providers.Rebalance,
+		Patient:     true,
+		KeepBudgets: (first.Extendable() && first.Ends.IsZero() && p.OnHoldExpiry == providers.Abandon) || (first.Kind == record.Drill && !first.Bypass),
+		Excluded:    r.Excluded,
+	}
+	if d.Start.IsZero() {
+		d.Start = record.Stamp(now)
+	}
+	// A notice that overtakes a slow drain has its own time to share out.
+	if first.Seen.After(d.Start) {
+		d.Start = first.Seen
+	}
+	for _, e := range all {
+		d.Returns = d.Returns && (e.Returns || !e.Kind.Stops())
+		d.Patient = d.Patient && (e.Hold != nil || planned(e.Kind) || e.Kind == providers.ScaleIn) && e.Kind != providers.Preemption
+		d.Stopping = d.Stopping || e.Stopping || e.Off
+		d.Held = d.Held || e.Hold != nil
+	}
+	return d
+}
+
+// planned reports the kinds that leave a choice of when to drain.
+func planned(kind providers.Kind) bool {
+	return kind == providers.Retirement || kind == providers.Maintenance || kind == providers.Rebalance || kind == providers.Pause
+}
+
+func (d *Decision) wakeAt(t, now time.Time) {
+	if t.After(now) && (d.Wake.IsZero() || t.Before(d.Wake)) {
+		d.Wake = t
+	}
+}

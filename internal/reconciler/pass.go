@@ -1,0 +1,198 @@
+package reconciler
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/policy"
+	"github.com/lastcall/lastcall/internal/record"
+	"github.com/lastcall/lastcall/internal/slots"
+	"github.com/lastcall/lastcall/internal/watch"
+)
+
+// pass is one look at one node.
+type pass struct {
+	*Reconciler
+	*state
+	name string
+	now  time.Time
+	// node is the node as it is, as far as is known, and rec its record as it should be.
+	node     *corev1.Node
+	rec      record.Record
+	decision policy.Decision
+	plan     drainer.Plan
+	wake     time.Time
+}
+
+// reconcile is a notice's whole life, a little further each time. It returns when to look again.
+func (r *Reconciler) reconcile(name string) time.Time {
+	r.mu.Lock()
+	p := &pass{Reconciler: r, state: r.stateOf(name), name: name, now: time.Now()}
+	r.mu.Unlock()
+	news, instance := r.read(p.state)
+
+	node := r.nodes.Get("", name)
+	if node == nil || (p.uid != "" && node.UID != p.uid) {
+		p.depart()
+	}
+	if node == nil || !r.selected(node) {
+		p.leaveAlone(news)
+		return time.Time{}
+	}
+	p.uid, p.node = node.UID, watch.Newer(node, p.written)
+
+	// One write records the notice, cordons and taints. If it is refused, evict anyway.
+	var saved writeResult
+	for range 3 {
+		p.hear(news, instance)
+		p.decide()
+		if !p.stepping || !p.rec.Phase.InDrain() {
+			p.keepHolds() // heartbeats do not wait for the write
+		}
+		if saved = p.save(); saved != outdated {
+			break
+		}
+	}
+	if saved == stored {
+		r.settle(p.state, news.events, true)
+	}
+
+	if p.rec.Phase.InDrain() {
+		p.drain()
+		p.save()
+		p.keepHolds()
+	} else {
+		p.undrain()
+	}
+	p.keepSlot()
+	p.show()
+
+	p.count(p.rec.Phase)
+	busy := p.rec.Phase.InDrain() && (!p.plan.Done || p.answering() || (p.draft != nil && !p.DryRun))
+	r.rest(name, p.state, busy, len(p.rec.Notices) > 0 || p.draft != nil || p.slotted || !p.wake.IsZero())
+	return p.wake
+}
+
+// hear brings the record up to date.
+func (p *pass) hear(n news, instance string) {
+	p.rec = p.latestRecord()
+	if instance != "" {
+		p.rec.Become(instance)
+	}
+	p.rec.Age(p.node, p.now)
+	for _, source := range slices.Sorted(maps.Keys(n.reports)) {
+		p.rec.Report(p.node, source, n.reports[source])
+	}
+	for _, h := range n.events {
+		p.rec.Hear(p.node, h.event, h.seen)
+	}
+	p.noteHolds()
+	p.rec.Age(p.node, p.now)
+	p.Policy.Expire(&p.rec, p.now)
+}
+
+// decide sets the phase, up to the start of a drain.
+func (p *pass) decide() {
+	var grace time.Duration
+	if p.Policy.Scheduled(&p.rec) {
+		grace = p.drainer.LongestGrace(p.name, p.nudge)
+	}
+	p.decision = p.Policy.Decide(&p.rec, grace, p.now)
+	p.wakeAt(p.decision.Wake)
+
+	if p.decision.Action == policy.Drain && p.decision.CanWait && !p.rec.Phase.InDrain() && !p.DryRun {
+		p.slotted = true
+		if !p.slots.Take(p.name) {
+			p.decision.Action = policy.Taint
+		}
+	}
+	switch action := p.decision.Action; {
+	case action == policy.Drain && !p.rec.Phase.InDrain():
+		p.rec.Phase, p.rec.Started = record.Draining, p.decision.Drain.Start
+	case action == policy.Drain:
+	case action != policy.Ignore:
+		p.rec.Phase, p.rec.Started, p.rec.Excluded = record.Noticed, time.Time{}, time.Time{}
+	case p.rec.Phase != "":
+		p.rec.Phase, p.rec.Started, p.rec.Excluded = record.Restored, time.Time{}, time.Time{}
+	}
+}
+
+// drain takes the drain one step on.
+func (p *pass) drain() {
+	gathering := p.gathering(p.name, time.Now())
+	if !p.stepping && gathering && p.now.Before(p.rec.Started.Add(gatherFor)) {
+		p.wakeAt(time.Now().Add(quietFor / 2))
+		return
+	}
+	p.stepping = true
+
+	d := p.decision.Drain
+	d.Held = d.Held && p.rec.Phase != record.Released
+	if p.Node == "" && (p.rec.Phase == record.Draining || p.answering()) {
+		d.Spare = p.Self
+	}
+	node := p.node
+	if p.DryRun {
+		node, _ = p.rec.Apply(node, p.marks())
+	}
+	p.plan = p.drainer.Step(node, d, p.nudge)
+	p.wakeAt(p.plan.Wake)
+	if p.Doomed != nil && p.drainer.HasPeer(p.node, p.Self) {
+		p.Doomed()
+	}
+
+	if p.plan.Exclude && p.rec.Excluded.IsZero() {
+		p.rec.Excluded = record.Stamp(time.Now())
+		p.nudge()
+	}
+	switch {
+	case p.rec.Phase == record.Draining && p.plan.Done:
+		p.rec.Phase = record.Drained
+		p.nudge()
+	case p.rec.Phase == record.Drained && p.released():
+		p.rec.Phase = record.Released
+	}
+}
+
+// keepSlot holds a slot until the drain is done and its pods have found room, so that a
+// cluster with none left loses no further node.
+func (p *pass) keepSlot() {
+	wanted := p.decision.CanWait && !p.DryRun
+	switch {
+	case wanted && p.rec.Phase == record.Noticed:
+		p.wakeAt(p.now.Add(slots.Renewal))
+	case wanted && (p.rec.Phase == record.Draining || (p.slotted && p.drainer.Homeless(p.name) > 0)):
+		p.slotted = true
+		p.slots.Hold(p.name)
+		p.wakeAt(p.now.Add(time.Second))
+	case p.slotted:
+		if p.slotted = !p.slots.Release(p.name); p.slotted {
+			p.wakeAt(p.now.Add(100 * time.Millisecond))
+		}
+	}
+}
+
+// marks are what the node should carry now.
+func (p *pass) marks() record.Marks {
+	off := slices.ContainsFunc(p.rec.Notices, func(e record.Entry) bool { return e.Off })
+	return record.Marks{
+		AtRisk:   p.decision.Action == policy.Taint,
+		Cordon:   p.decision.Action >= policy.Cordon,
+		Draining: p.decision.Action == policy.Drain,
+		Exclude:  !p.rec.Excluded.IsZero(),
+		// On a machine that still runs, this taint would detach volumes that are in use.
+		OutOfService: off && !record.Ready(p.node) && (p.OutOfService || p.rec.Changed.OutOfService),
+	}
+}
+
+func (p *pass) nudge() { p.queue.Add(p.name) }
+
+func (p *pass) wakeAt(t time.Time) {
+	if !t.IsZero() && (p.wake.IsZero() || t.Before(p.wake)) {
+		p.wake = t
+	}
+}

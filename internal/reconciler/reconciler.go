@@ -1,0 +1,206 @@
+// Package reconciler brings each node to the state that its notices call for.
+//
+// News comes in through Report and Hear. A pass over one node (see pass.go, which is a
+// notice's whole life) folds that into the node's record, decides, writes, steps the
+// drain, answers holds, and says when to look again. Passes are level-based, and all that
+// they must not forget is in the record.
+package reconciler
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/health"
+	"github.com/lastcall/lastcall/internal/holds"
+	"github.com/lastcall/lastcall/internal/notify"
+	"github.com/lastcall/lastcall/internal/policy"
+	"github.com/lastcall/lastcall/internal/record"
+	"github.com/lastcall/lastcall/internal/slots"
+	"github.com/lastcall/lastcall/internal/watch"
+	"github.com/lastcall/lastcall/providers"
+)
+
+// Config is what a Reconciler works with.
+type Config struct {
+	Client   kubernetes.Interface
+	Log      *slog.Logger
+	Notifier *notify.Notifier
+	Health   *health.Health
+	Policy   policy.Policy
+	Rules    drainer.Rules
+	Slots    int
+	DryRun   bool
+	// Self is this process's pod. Its namespace holds the slots.
+	Self types.NamespacedName
+
+	// Node is set in an agent, which looks after that node and answers the holds that its
+	// metadata gave. Otherwise it is the nodes that Selector matches, and the queue's holds.
+	Node     string
+	Selector labels.Selector
+	Holder   providers.Holder
+	// Machine names the machine behind a providerID, as Holder knows it.
+	Machine      func(providerID string) (string, bool)
+	OutOfService bool
+	// Joined, if set, is told of each machine that becomes a Node.
+	Joined func(machine string)
+	// Doomed, if set, is called while Self's node is draining and Self has a peer elsewhere.
+	Doomed func()
+}
+
+// Reconciler looks after nodes until its context ends.
+type Reconciler struct {
+	Config
+	ctx     context.Context
+	queue   workqueue.TypedDelayingInterface[string]
+	nodes   *watch.Cache[*corev1.Node]
+	listed  chan struct{}
+	drainer *drainer.Drainer
+	holds   *holds.Keeper
+	slots   *slots.Slots
+
+	mu       sync.Mutex
+	states   map[string]*state
+	machines map[string]string // to node
+	instance string
+	// uncordoned are the nodes whose news has not had its first write yet.
+	uncordoned map[string]bool
+	lastNews   time.Time
+}
+
+// Start returns a running Reconciler.
+func Start(ctx context.Context, c Config) *Reconciler {
+	r := &Reconciler{
+		Config: c, ctx: ctx, listed: make(chan struct{}),
+		queue:  workqueue.NewTypedDelayingQueue[string](),
+		states: map[string]*state{}, machines: map[string]string{}, uncordoned: map[string]bool{},
+	}
+	complain := rate.Sometimes{Interval: 30 * time.Second}
+	failed := func(err error) {
+		complain.Do(func() { c.Log.Warn("cannot read the cluster; still trying", "error", err) })
+	}
+	r.drainer = drainer.New(ctx, c.Client, drainer.Options{Rules: c.Rules, Node: c.Node, DryRun: c.DryRun, Observe: c.Notifier.Pod, Failed: failed})
+	r.holds = holds.New(ctx, c.Holder, c.Log, r.queue.Add)
+	r.slots = slots.New(ctx, c.Client, c.Self.Namespace, c.Slots, c.Log, r.queue.Add)
+
+	listed := sync.OnceFunc(func() { close(r.listed) })
+	spec := watch.Spec[*corev1.Node]{
+		Client: c.Client.CoreV1().RESTClient(), Resource: "nodes", Fresh: true, Trim: trim, Changed: r.nodeChanged,
+		Listed: func(err error) {
+			if err != nil {
+				failed(err)
+				return
+			}
+			listed()
+		},
+	}
+	// Enough to cordon a large reclaim's nodes side by side.
+	workers := 64
+	if c.Node != "" {
+		spec.Fields, workers = "metadata.name="+c.Node, 1
+	}
+	r.nodes = watch.Start(ctx, spec)
+	for range workers {
+		go r.work()
+	}
+	go r.sweep()
+	context.AfterFunc(ctx, r.queue.ShutDown)
+	return r
+}
+
+// Listed is closed once the nodes are known.
+func (r *Reconciler) Listed() <-chan struct{} { return r.listed }
+
+func (r *Reconciler) work() {
+	select {
+	case <-r.listed:
+	case <-r.ctx.Done():
+	}
+	for {
+		name, shutdown := r.queue.Get()
+		if shutdown || r.ctx.Err() != nil {
+			return
+		}
+		done := r.Health.Expect("the work on node "+name, 5*time.Minute)
+		if wake := r.reconcile(name); !wake.IsZero() {
+			r.queue.AddAfter(name, time.Until(wake))
+		}
+		done()
+		r.queue.Done(name)
+	}
+}
+
+func (r *Reconciler) nodeChanged(old, now *corev1.Node) {
+	node := cmp.Or(now, old)
+	machine, known := r.Machine(node.Spec.ProviderID)
+	joined := known && now != nil && (old == nil || old.Spec.ProviderID == "")
+
+	r.mu.Lock()
+	if joined {
+		r.machines[machine] = node.Name
+	} else if now == nil && r.machines[machine] == node.Name {
+		delete(r.machines, machine)
+	}
+	followed := r.states[node.Name] != nil
+	r.mu.Unlock()
+
+	if _, recorded := node.Annotations[record.Annotation]; recorded || followed {
+		r.queue.Add(node.Name)
+	}
+	if joined && r.Joined != nil {
+		r.Joined(machine)
+	}
+}
+
+// Standing is what a machine is to this Reconciler.
+type Standing int
+
+// The standings.
+const (
+	NoNode     Standing = iota
+	Ours                // a Node that it looks after
+	Unselected          // a Node that it must leave alone
+)
+
+// Lookup finds a machine's node.
+func (r *Reconciler) Lookup(machine string) (string, Standing) {
+	node := r.nodeOf(machine)
+	switch {
+	case node == nil:
+		return "", NoNode
+	case r.selected(node):
+		return node.Name, Ours
+	}
+	return node.Name, Unselected
+}
+
+func (r *Reconciler) nodeOf(machine string) *corev1.Node {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.nodes.Get("", r.machines[machine])
+}
+
+func (r *Reconciler) selected(node *corev1.Node) bool {
+	return r.Selector == nil || r.Selector.Matches(labels.Set(node.Labels))
+}
+
+// trim keeps a Node small, as the queue consumer holds them all.
+func trim(node *corev1.Node) {
+	node.Status = corev1.NodeStatus{
+		NodeInfo: corev1.NodeSystemInfo{BootID: node.Status.NodeInfo.BootID},
+		Conditions: slices.Clone(slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+			return c.Type != corev1.NodeReady && c.Type != record.Condition
+		})),
+	}
+}

@@ -1,0 +1,123 @@
+package record
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lastcall/lastcall/providers"
+)
+
+// A Node's annotations may take 256 KiB in all, so whatever a cloud sends is bounded.
+const (
+	maxNotices = 64
+	maxEnded   = 32
+	maxDetail  = 200
+)
+
+// Report takes all that a metadata source lists now. What it no longer lists is over.
+func (r *Record) Report(node *corev1.Node, source string, open []Entry) {
+	listed := func(id string) bool { return slices.ContainsFunc(open, func(e Entry) bool { return e.ID == id }) }
+	r.Notices = slices.DeleteFunc(r.Notices, func(e Entry) bool { return e.Source == source && !listed(e.ID) })
+	r.Ended = slices.DeleteFunc(r.Ended, func(e Ended) bool { return e.Source == source && !listed(e.ID) })
+	for _, e := range open {
+		// A cloud may go on listing a reboot for an hour after it.
+		stale := e.Returns && !e.Deadline.IsZero() && upSince(node).After(e.Deadline)
+		if r.Find(source, e.ID) != nil || (r.ended(source, e.ID) == nil && !stale) {
+			r.Open(node, e)
+		}
+	}
+}
+
+// Hear takes one event from the queue, which may be late, repeated or out of order.
+func (r *Record) Hear(node *corev1.Node, event providers.Event, seen time.Time) {
+	e := Entry{Notice: event.Notice, Source: FromQueue, Seen: seen}
+	known := r.Find(FromQueue, e.ID)
+	switch {
+	case event.Change == providers.Running:
+		r.running(e.Issued)
+	case known != nil && known.Issued.After(e.Issued):
+	case event.Change == providers.Ended:
+		r.End(FromQueue, e.ID, e.Issued)
+	case known != nil || !r.stale(node, e):
+		if e.Kind == providers.Launch && !e.Urgent {
+			// A machine that leaves a warm pool may never have stopped.
+			r.running(e.Issued)
+		}
+		r.Open(node, e)
+	}
+}
+
+// stale reports a message about something that is already behind the node.
+func (r *Record) stale(node *corev1.Node, e Entry) bool {
+	if ended := r.ended(FromQueue, e.ID); ended != nil && !e.Issued.After(ended.At) {
+		return true
+	}
+	if e.Kind.Stops() && e.Issued.Before(r.Running) {
+		return true
+	}
+	up := upSince(node)
+	if e.Instance != "" && (e.Issued.Before(node.CreationTimestamp.Time) || e.Issued.Before(up)) {
+		return true
+	}
+	return e.Kind != providers.Rebalance && up.After(e.Stated())
+}
+
+// Open adds a notice, or updates it without moving the time from which it counts.
+func (r *Record) Open(node *corev1.Node, e Entry) {
+	e.Seen, e.Issued, e.Deadline, e.Expires = Stamp(e.Seen), Stamp(e.Issued), Stamp(e.Deadline), Stamp(e.Expires)
+	e.Detail = strings.ToValidUTF8(e.Detail[:min(len(e.Detail), maxDetail)], "")
+	known := r.Find(e.Source, e.ID)
+	if known == nil {
+		if len(r.Notices) < maxNotices || e.Kind.Stops() && len(r.Notices) < 2*maxNotices {
+			e.Boot = node.Status.NodeInfo.BootID
+			r.Notices = append(r.Notices, e)
+		}
+		return
+	}
+	if e.Deadline.After(known.Deadline) {
+		known.Due = false // it was put off
+	}
+	if e.Deadline.IsZero() && known.Deadline.IsZero() && !e.Off {
+		e.Issued = known.Issued
+	}
+	known.Notice = e.Notice
+}
+
+// End closes a notice, and remembers that it is over.
+func (r *Record) End(source, id string, at time.Time) {
+	r.Forget(source, id)
+	if ended := r.ended(source, id); ended != nil {
+		if at.After(ended.At) {
+			ended.At = Stamp(at)
+		}
+		return
+	}
+	r.Ended = append(r.Ended, Ended{source, id, Stamp(at)})
+	r.Ended = r.Ended[max(len(r.Ended)-maxEnded, 0):]
+}
+
+// Forget closes a notice, and would accept it again.
+func (r *Record) Forget(source, id string) {
+	r.Notices = slices.DeleteFunc(r.Notices, func(e Entry) bool { return e.Source == source && e.ID == id })
+}
+
+func (r *Record) ended(source, id string) *Ended {
+	for i, e := range r.Ended {
+		if e.Source == source && e.ID == id {
+			return &r.Ended[i]
+		}
+	}
+	return nil
+}
+
+func (r *Record) running(at time.Time) {
+	if at.After(r.Running) {
+		r.Running = Stamp(at)
+	}
+	r.Notices = slices.DeleteFunc(r.Notices, func(e Entry) bool {
+		return e.Source == FromQueue && e.Kind.Stops() && e.Issued.Before(r.Running)
+	})
+}

@@ -1,0 +1,91 @@
+package record
+
+import (
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lastcall/lastcall/drainer"
+)
+
+// AtRisk is the taint of a node that is not being drained, or not yet.
+const AtRisk = "lastcall.io/at-risk"
+
+// Marks are what Lastcall wants on a node. The zero value restores it.
+type Marks struct {
+	AtRisk, Cordon, Draining, Exclude, OutOfService bool
+}
+
+// Changes are the marks that Lastcall set and that others set too. Only these are undone.
+type Changes struct {
+	Cordon       bool `json:"cordon,omitempty"`
+	Exclude      bool `json:"exclude,omitempty"`
+	OutOfService bool `json:"outOfService,omitempty"`
+}
+
+// Apply returns a copy of the node with the marks and the record on it, and notes in the
+// record what it changed.
+func (r *Record) Apply(node *corev1.Node, m Marks) (*corev1.Node, error) {
+	next := *node
+	next.Labels, next.Annotations = map[string]string{}, map[string]string{}
+	maps.Copy(next.Labels, node.Labels)
+	maps.Copy(next.Annotations, node.Annotations)
+	next.Spec.Taints = slices.Clone(node.Spec.Taints)
+
+	// Another drainer that came later found the cordon in place, and now relies on it.
+	r.Changed.Cordon = r.Changed.Cordon && (m.Cordon || !drainer.DrainedByOthers(node))
+	next.Spec.Unschedulable = shared(node.Spec.Unschedulable, m.Cordon, &r.Changed.Cordon)
+
+	_, had := node.Labels[corev1.LabelNodeExcludeBalancers]
+	if !shared(had, m.Exclude, &r.Changed.Exclude) {
+		delete(next.Labels, corev1.LabelNodeExcludeBalancers)
+	} else if !had {
+		next.Labels[corev1.LabelNodeExcludeBalancers] = "true"
+	}
+
+	off := shared(hasTaint(node, corev1.TaintNodeOutOfService), m.OutOfService, &r.Changed.OutOfService)
+	setTaint(&next, corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute}, off)
+	setTaint(&next, corev1.Taint{Key: drainer.Taint, Effect: corev1.TaintEffectNoSchedule}, m.Draining)
+	setTaint(&next, corev1.Taint{Key: AtRisk, Effect: corev1.TaintEffectPreferNoSchedule}, m.AtRisk)
+	return &next, r.put(&next)
+}
+
+// Store returns a copy of the node with the record on it, and no other change.
+func (r *Record) Store(node *corev1.Node) (*corev1.Node, error) {
+	next := *node
+	next.Annotations = map[string]string{}
+	maps.Copy(next.Annotations, node.Annotations)
+	return &next, r.put(&next)
+}
+
+func (r *Record) put(node *corev1.Node) error {
+	if len(r.Notices) == 0 {
+		r.Instance = ""
+	}
+	text, err := r.encode()
+	node.Annotations[Annotation] = text
+	if text == "" {
+		delete(node.Annotations, Annotation)
+	}
+	return err
+}
+
+// shared decides a mark that someone else may have set: theirs stays, and ours goes.
+func shared(present, wanted bool, ours *bool) bool {
+	theirs := present && !*ours
+	*ours = wanted && !theirs
+	return wanted || theirs
+}
+
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+}
+
+func setTaint(node *corev1.Node, taint corev1.Taint, present bool) {
+	if !present {
+		node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taint.Key })
+	} else if !hasTaint(node, taint.Key) {
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	}
+}

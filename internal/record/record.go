@@ -1,0 +1,160 @@
+// Package record is Lastcall's only state: one annotation on a Node.
+//
+// It holds the node's open notices, what Lastcall has changed on the node, and how far
+// things have come. Whoever reads it next, after a restart, an upgrade or an election,
+// carries on from there. Everything here but [Save] is a pure change to a value, and
+// applying the same news twice changes nothing.
+package record
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lastcall/lastcall/providers"
+)
+
+// Annotation is where the record is kept.
+const Annotation = "lastcall.io/record"
+
+// version changes when an older release would misread the record.
+const version = 1
+
+// Record is a stored format: later releases must read it.
+type Record struct {
+	Version int     `json:"version"`
+	Phase   Phase   `json:"phase,omitempty"`
+	Notices []Entry `json:"notices,omitempty"`
+	// Instance is the machine that the notices were for, if an agent knew.
+	Instance string `json:"instance,omitempty"`
+	// Started is when the drain began, and Excluded when load balancers were told.
+	Started  time.Time `json:"started,omitzero"`
+	Excluded time.Time `json:"excluded,omitzero"`
+	Changed  Changes   `json:"changed,omitzero"`
+	// Ended and Running are what it takes to know a late message for stale.
+	Ended   []Ended   `json:"ended,omitempty"`
+	Running time.Time `json:"running,omitzero"`
+}
+
+// Phase is how far a node has come.
+type Phase string
+
+// The phases, in their usual order.
+const (
+	Noticed  Phase = "noticed"  // it has a notice, and no drain yet
+	Draining Phase = "draining" // it is cordoned, and its pods are leaving
+	Drained  Phase = "drained"  // they are gone, or the time is up
+	Released Phase = "released" // the cloud has been told to go ahead
+	Restored Phase = "restored" // its notices are over, and Lastcall's changes undone
+)
+
+// InDrain reports a drain that is under way or done.
+func (p Phase) InDrain() bool { return p == Draining || p == Drained || p == Released }
+
+// The sources that are not a metadata service's.
+const (
+	FromQueue = "queue"
+	FromDrill = "drill"
+)
+
+// Drill is the kind of a rehearsal, which no cloud knows of.
+const Drill providers.Kind = "drill"
+
+// Entry is an open notice.
+type Entry struct {
+	providers.Notice
+	Source string    `json:"source"`
+	Seen   time.Time `json:"seen"`
+	// Boot is the node's boot ID when the notice was last found to stand.
+	Boot string `json:"boot,omitempty"`
+	// Due stays set once the notice's lead time has come, as the grace that went into
+	// that shrinks while pods leave.
+	Due bool `json:"due,omitempty"`
+	// Ends replaces the deadline of a hold that could not be kept.
+	Ends     time.Time `json:"ends,omitzero"`
+	Released time.Time `json:"released,omitzero"`
+	// Bypass lets a drill bypass budgets.
+	Bypass bool `json:"bypass,omitempty"`
+}
+
+// Since is when the notice's period, or its hold, began.
+func (e Entry) Since() time.Time {
+	if e.Issued.IsZero() || e.Issued.After(e.Seen) {
+		return e.Seen
+	}
+	return e.Issued
+}
+
+// Extendable reports a hold that heartbeats keep alive.
+func (e Entry) Extendable() bool { return e.Hold != nil && e.Hold.Timeout > 0 }
+
+// Stated is the deadline that the cloud gave, or implied.
+func (e Entry) Stated() time.Time {
+	switch {
+	case e.Extendable():
+		return e.Since().Add(max(e.Hold.Limit, e.Hold.Timeout))
+	case !e.Deadline.IsZero():
+		return e.Deadline
+	}
+	return e.Since().Add(e.Period)
+}
+
+// Ended remembers a notice that is over.
+type Ended struct {
+	Source string    `json:"source"`
+	ID     string    `json:"id"`
+	At     time.Time `json:"at"`
+}
+
+// ErrNewer is a record that a later release wrote. It must not be overwritten.
+var ErrNewer = errors.New("it was written by a newer release of Lastcall")
+
+// Read returns a node's record. It is empty if there is none, and after an error.
+func Read(node *corev1.Node) (Record, error) {
+	text, ok := node.Annotations[Annotation]
+	if !ok {
+		return Record{}, nil
+	}
+	var r Record
+	err := json.Unmarshal([]byte(text), &r)
+	if r.Version > version {
+		err = ErrNewer
+	}
+	if err != nil {
+		return Record{}, fmt.Errorf("annotation %s of node %s is unreadable: %w", Annotation, node.Name, err)
+	}
+	return r, nil
+}
+
+// encode gives "" for a record with nothing in it.
+func (r Record) encode() (string, error) {
+	if r.Phase == "" && len(r.Notices) == 0 && len(r.Ended) == 0 && r.Running.IsZero() && r.Changed == (Changes{}) {
+		return "", nil
+	}
+	r.Version = version
+	text, err := json.Marshal(r)
+	return string(text), err
+}
+
+// Clone returns a copy that can be changed.
+func (r Record) Clone() Record {
+	r.Notices, r.Ended = slices.Clone(r.Notices), slices.Clone(r.Ended)
+	return r
+}
+
+// Find returns an open notice, or nil.
+func (r *Record) Find(source, id string) *Entry {
+	for i, e := range r.Notices {
+		if e.Source == source && e.ID == id {
+			return &r.Notices[i]
+		}
+	}
+	return nil
+}
+
+// Stamp is a time as the record keeps it.
+func Stamp(t time.Time) time.Time { return t.UTC().Truncate(time.Millisecond) }

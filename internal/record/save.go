@@ -1,0 +1,97 @@
+package record
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+)
+
+// Condition is the type of the Node condition that shows the phase and the deadline.
+const Condition corev1.NodeConditionType = "Lastcall"
+
+type nodePatch struct {
+	Metadata struct {
+		ResourceVersion string             `json:"resourceVersion"`
+		Labels          map[string]*string `json:"labels,omitempty"`
+		Annotations     map[string]*string `json:"annotations,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		Unschedulable *bool           `json:"unschedulable,omitempty"`
+		Taints        *[]corev1.Taint `json:"taints,omitempty"`
+	} `json:"spec,omitzero"`
+}
+
+func diff(node, next *corev1.Node) (p nodePatch, differs bool) {
+	p.Metadata.ResourceVersion = node.ResourceVersion
+	p.Metadata.Labels = diffKey(node.Labels, next.Labels, corev1.LabelNodeExcludeBalancers)
+	p.Metadata.Annotations = diffKey(node.Annotations, next.Annotations, Annotation)
+	if next.Spec.Unschedulable != node.Spec.Unschedulable {
+		p.Spec.Unschedulable = &next.Spec.Unschedulable
+	}
+	if !slices.EqualFunc(node.Spec.Taints, next.Spec.Taints, func(a, b corev1.Taint) bool { return a.MatchTaint(&b) }) {
+		p.Spec.Taints = &next.Spec.Taints
+	}
+	return p, p.Metadata.Labels != nil || p.Metadata.Annotations != nil || p.Spec.Unschedulable != nil || p.Spec.Taints != nil
+}
+
+func diffKey(old, now map[string]string, key string) map[string]*string {
+	before, had := old[key]
+	value, has := now[key]
+	switch {
+	case had == has && before == value:
+		return nil
+	case has:
+		return map[string]*string{key: &value}
+	}
+	return map[string]*string{key: nil}
+}
+
+// Differs reports whether [Save] has anything to write.
+func Differs(node, next *corev1.Node) bool {
+	_, differs := diff(node, next)
+	return differs
+}
+
+// Save makes the node like next, which came from Apply or Store, in one write. That
+// fails with a conflict if the node has changed since it was read.
+func Save(ctx context.Context, client kubernetes.Interface, node, next *corev1.Node) (*corev1.Node, error) {
+	p, differs := diff(node, next)
+	if !differs {
+		return node, nil
+	}
+	patch, err := json.Marshal(p)
+	if err != nil {
+		return nil, err
+	}
+	return client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+}
+
+// Show sets the node's Lastcall condition or, given no reason, removes it.
+func Show(ctx context.Context, client kubernetes.Interface, node *corev1.Node, reason, message string) (*corev1.Node, error) {
+	var shown corev1.NodeCondition
+	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == Condition }); i >= 0 {
+		shown = node.Status.Conditions[i]
+	}
+	if shown.Reason == reason && shown.Message == message {
+		return node, nil
+	}
+	condition := map[string]string{"type": string(Condition), "$patch": "delete"}
+	if reason != "" {
+		now := metav1.Now().UTC().Format(time.RFC3339)
+		condition = map[string]string{
+			"type": string(Condition), "status": string(corev1.ConditionTrue), "reason": reason, "message": message,
+			"lastHeartbeatTime": now, "lastTransitionTime": now,
+		}
+	}
+	patch, err := json.Marshal(map[string]map[string][]map[string]string{"status": {"conditions": {condition}}})
+	if err != nil {
+		return nil, err
+	}
+	return client.CoreV1().Nodes().PatchStatus(ctx, node.Name, patch)
+}

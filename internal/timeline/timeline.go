@@ -1,0 +1,34 @@
+// Package timeline is what Lastcall's Node Events carry for machines to read. Events
+// outlive their Node, so a termination can be looked at after the machine has gone.
+package timeline
+
+import (
+	"time"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/record"
+	"github.com/lastcall/lastcall/providers"
+)
+
+const (
+	// Annotation holds a Moment as JSON, on each Node Event.
+	Annotation = "lastcall.io/timeline"
+	// Component is the source of all of Lastcall's Events.
+	Component = "lastcall"
+)
+
+// Moment is a node's arrival in a phase.
+type Moment struct {
+	Node   string         `json:"node"`
+	Phase  record.Phase   `json:"phase"`
+	At     time.Time      `json:"at"`
+	Kind   providers.Kind `json:"kind,omitempty"`
+	Detail string         `json:"detail,omitempty"`
+	// Noticed is when the notice was given, if the cloud says, or else first seen.
+	Noticed time.Time `json:"noticed,omitzero"`
+	// Started is when the node was cordoned. The moments of one drain share it.
+	Started  time.Time `json:"started,omitzero"`
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Pods is set from Drained on. It lacks what happened before a restart.
+	Pods []drainer.History `json:"pods,omitempty"`
+}
