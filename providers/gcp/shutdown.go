@@ -10,6 +10,9 @@ import (
 	"github.com/lastcall/lastcall/providers"
 )
 
+// ShutdownID names the notice of a graceful shutdown.
+const ShutdownID = "graceful-shutdown"
+
 // The states and the targets of a graceful shutdown.
 const (
 	PendingStop = "PENDING_STOP" // Google waits
@@ -37,7 +40,7 @@ type ShutdownDetails struct {
 // Notice is the shutdown while Google waits. What the details lack is assumed.
 func (d ShutdownDetails) Notice() providers.Notice {
 	n := providers.Notice{
-		ID: "graceful-shutdown", Kind: providers.ScaleIn, Detail: "graceful shutdown",
+		ID: ShutdownID, Kind: providers.ScaleIn, Detail: "graceful shutdown",
 		Issued: Time(d.RequestTimestamp),
 	}
 	switch d.TargetState {

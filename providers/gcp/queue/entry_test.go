@@ -44,11 +44,20 @@ func TestEntryNamesItsMachineAndTime(t *testing.T) {
 		sample:                       time.Date(2026, 7, 7, 10, 4, 5, 846992000, time.UTC),
 		edit("2026-07-07", "sunday"): sent,
 	} {
-		got, err := events(t, body)
+		got, err := events(t, strings.Replace(body, "preempted", "migrateOnHostMaintenance", 1))
 		rig.Must(t, err)
-		if e := rig.Only(t, got); e.Machine != "shop/us-central1-a/vm-01" || e.Notice.Instance != "42" || !e.Notice.Issued.Equal(issued) || !e.Notice.Off {
+		if e := rig.Only(t, got); e.Machine != "shop/us-central1-a/vm-01" || e.Notice.Instance != "42" || !e.Notice.Issued.Equal(issued) {
 			t.Errorf("got %+v", e)
 		}
+	}
+}
+
+func TestDeletedMachineIsOffAsOfNow(t *testing.T) {
+	before := time.Now()
+	got, err := events(t, sample)
+	rig.Must(t, err)
+	if n := rig.Only(t, got).Notice; !n.Off || n.Issued.Before(before) {
+		t.Errorf("got %+v", n)
 	}
 }
 

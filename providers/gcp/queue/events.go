@@ -18,9 +18,9 @@ var methods = map[string]func(*queue, context.Context, entry) ([]providers.Event
 	"compute.instances.gracefulShutdown":           (*queue).gracefulShutdown,
 	"compute.instances.upcomingMaintenance":        (*queue).upcoming,
 	"compute.instances.migrateOnHostMaintenance":   (*queue).migrated,
-	"compute.instances.terminateOnHostMaintenance": (*queue).wentDown,
-	"compute.instances.hostError":                  (*queue).wentDown,
-	"compute.instances.guestTerminate":             (*queue).wentDown,
+	"compute.instances.terminateOnHostMaintenance": (*queue).hostWentDown,
+	"compute.instances.hostError":                  (*queue).hostWentDown,
+	"compute.instances.guestTerminate":             (*queue).guestWentDown,
 	"compute.instances.automaticRestart":           (*queue).restarted,
 }
 
@@ -65,7 +65,10 @@ func (q *queue) gracefulShutdown(ctx context.Context, e entry) ([]providers.Even
 	case vm.Status == running && !e.last && time.Since(e.at) < time.Minute:
 		return nil, fmt.Errorf("the API does not show the graceful shutdown of %s yet", e.machine)
 	}
-	return e.stopped(vm, gcp.GoingDown("graceful shutdown over")), nil
+	// This takes the place of the notice that Google waits, whose deadline may be hours away.
+	n := gcp.GoingDown("graceful shutdown over")
+	n.ID, n.Deadline, n.Period = gcp.ShutdownID, e.at.Add(n.Period), 0
+	return e.stopped(vm, n), nil
 }
 
 func (q *queue) upcoming(ctx context.Context, e entry) ([]providers.Event, error) {
@@ -88,7 +91,17 @@ func (q *queue) migrated(_ context.Context, e entry) ([]providers.Event, error) 
 	return e.opened(gcp.Migration()), nil
 }
 
-func (q *queue) wentDown(ctx context.Context, e entry) ([]providers.Event, error) {
+func (q *queue) hostWentDown(ctx context.Context, e entry) ([]providers.Event, error) {
+	vm, err := q.look(ctx, e)
+	if err != nil {
+		return nil, err
+	}
+	n := gcp.GoingDown(e.method)
+	n.Returns = vm.Status != deleted && !vm.scheduling().StaysDown
+	return e.stopped(vm, n), nil
+}
+
+func (q *queue) guestWentDown(ctx context.Context, e entry) ([]providers.Event, error) {
 	return q.down(ctx, e, gcp.GoingDown(e.method))
 }
 
@@ -132,13 +145,15 @@ func (q *queue) look(ctx context.Context, e entry) (instance, error) {
 
 // stopped gives n, which says that the VM went down, in the light of what became of it.
 func (e entry) stopped(vm instance, n providers.Notice) []providers.Event {
-	switch {
+	switch started := gcp.Time(vm.LastStartTimestamp); {
 	case vm.Status == replaced:
 		return nil
-	case vm.Status == running && gcp.Time(vm.LastStartTimestamp).After(e.at): // it is back
-		return nil
+	case vm.Status == running && started.After(e.at):
+		return e.event(providers.Running, providers.Notice{Issued: started})
+	case vm.Status == terminated || vm.Status == deleted:
+		// The API's word is about now. At the entry's time the VM may still have run.
+		n.Off, n.Issued = true, time.Now()
 	}
-	n.Off = vm.Status == terminated || vm.Status == deleted
 	return e.opened(n)
 }
 

@@ -43,7 +43,6 @@ func TestOffNeedsTheAPIsWord(t *testing.T) {
 		"stopped":        {func(_ *mock.Cloud, vm *mock.Machine) { vm.PowerOff() }, true, true},
 		"may not look":   {func(p *mock.Cloud, vm *mock.Machine) { vm.PowerOff(); p.Deny(get) }, true, false},
 		"replaced":       {func(_ *mock.Cloud, vm *mock.Machine) { vm.Recreate() }, false, false},
-		"back":           {func(_ *mock.Cloud, vm *mock.Machine) { vm.Restart() }, false, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			project, vm, q := start(t, mock.Spec{}, "--gcp-preemption-notice=1ns") // so that the entry is late
@@ -61,11 +60,28 @@ func TestOffNeedsTheAPIsWord(t *testing.T) {
 	}
 }
 
-func TestAutomaticRestartIsRunning(t *testing.T) {
+func TestMachineReturnsFromAHostError(t *testing.T) {
 	project, vm, q := start(t, mock.Spec{})
+	vm.Announce("hostError")
+	if n := rig.Only(t, rig.Events(t, q, project)).Notice; n.Kind != providers.Shutdown || !n.Returns {
+		t.Errorf("got %+v", n)
+	}
 	vm.Restart()
-	if e := rig.Only(t, rig.Events(t, q, project)); e.Change != providers.Running {
-		t.Errorf("got %+v", e)
+	vm.Repeat()
+	for _, e := range rig.Events(t, q, project) {
+		if e.Change != providers.Running {
+			t.Errorf("once it is back: got %+v", e)
+		}
+	}
+}
+
+func TestEndOfAGracefulShutdownReplacesItsStart(t *testing.T) {
+	project, vm, q := start(t, mock.Spec{})
+	vm.ScaleIn(time.Hour)
+	began := rig.Only(t, rig.Events(t, q, project))
+	rig.Must(t, q.Release(t.Context(), began.Machine, began.Notice, providers.Continue))
+	if n := rig.Only(t, rig.Events(t, q, project)).Notice; n.ID != began.Notice.ID || !n.Stopping || n.Off || !n.Deadline.Before(began.Notice.Deadline) {
+		t.Errorf("got %+v", n)
 	}
 }
 
