@@ -158,8 +158,8 @@ queue:
 # It needs Kubernetes 1.30. See docs/security.md.
 admissionPolicy:
   enabled: true
-  # Where an agent may evict only its own node's pods. The check takes time for
-  # each pod in the namespace, so list small namespaces that matter.
+  # Where an agent may evict no other node's pods, but for DaemonSets'. The check
+  # takes time for each pod in the namespace, so list small namespaces that matter.
   guardedNamespaces:
     - kube-system
 

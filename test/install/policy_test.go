@@ -89,7 +89,7 @@ func TestPoliciesHoldAnAgentToItsNodeAndBothProgramsToTheirFields(t *testing.T) 
 	w.Pod(lab.App{Name: "near", On: lab.On(home)})
 	w.Pod(lab.App{Name: "far", On: lab.On(away)})
 	w.Settle()
-	r := install(t, w, chart, append(mode(w, "both", "DaemonSet"), "admissionPolicy.guardedNamespaces={"+w.System+"}")...)
+	r := install(t, w, chart, append(mode(w, "both", "DaemonSet"), "admissionPolicy.guardedNamespaces={"+w.Namespace+"}")...)
 	agent, unbound, queue := as(w, r.podOn("agent", home), true), as(w, r.podOn("agent", home), false), as(w, r.podOn("queue", home), true)
 	node, other, near, far := "/api/v1/nodes/"+home.Name, "/api/v1/nodes/"+away.Name, podPath(w.Namespace, "near"), podPath(w.Namespace, "far")
 	taint := func(added string) request { return patch(node, `{"spec":{"taints":[`+theirs+`,`+added+`]}}`) }
@@ -134,10 +134,11 @@ func TestPoliciesHoldAnAgentToItsNodeAndBothProgramsToTheirFields(t *testing.T) 
 		{"delete its pod", request{http.MethodDelete, near, ""}, allowed, allowed},
 		{"delete another's", request{http.MethodDelete, far, ""}, ownNode, allowed},
 
-		{"evict its pod, guarded", evict(w.System, r.podOn("queue", home).Name, 30), allowed, allowed},
-		{"evict another's, guarded", evict(w.System, r.podOn("queue", away).Name, 30), ownNode, allowed},
-		{"evict another's, unguarded: the known gap", evict(w.Namespace, "far", 30), allowed, allowed},
-		{"evict without grace", evict(w.Namespace, "far", 0), "without grace", "without grace"},
+		{"evict its pod", evict(w.Namespace, "near", 30), allowed, allowed},
+		{"evict another's", evict(w.Namespace, "far", 30), ownNode, allowed},
+		{"evict without grace", evict(w.Namespace, "near", 0), "without grace", "without grace"},
+		// The gap that docs/security.md owns up to.
+		{"evict another's in an unguarded namespace", evict(w.System, r.podOn("queue", away).Name, 30), allowed, allowed},
 
 		{"take a slot", lease(w.System, "lastcall-slot-1"), allowed, allowed},
 		{"take the lead", lease(w.System, "lastcall-queue"), "own Leases", allowed},
@@ -163,7 +164,7 @@ func TestPoliciesHoldAnAgentToItsNodeAndBothProgramsToTheirFields(t *testing.T) 
 			t.Errorf("the queue consumer tries to %s: got %v, want %q", c.what, err, c.queue)
 		}
 	}
-	for _, r := range []request{patch(node, cordon), patch(near, mark), evict(w.Namespace, "near", 30), nodeEvent(home.Name)} {
+	for _, r := range []request{patch(node, cordon), patch(near, mark), evict(w.System, r.podOn("queue", home).Name, 30), nodeEvent(home.Name)} {
 		if err := unbound.try(r); !told(err, "bound to its pod") {
 			t.Errorf("a token that names no node is given %v for %s", err, r.path)
 		}

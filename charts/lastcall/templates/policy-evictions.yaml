@@ -42,7 +42,10 @@ spec:
 ---
 {{ include "lastcall.binding" (list . "evictions") }}
   paramRef:
-    selector: {}
+    # Each parameter slows everyone's evictions, and DaemonSet pods grow with the cluster.
+    selector:
+      matchExpressions:
+        - {key: pod-template-generation, operator: DoesNotExist}
     parameterNotFoundAction: Allow
 {{- end }}
 {{- end }}
