@@ -74,7 +74,7 @@ func (m Message) prepared(clean func(string) string) Message {
 func encodeJSON(m Message) ([]byte, error) { return json.Marshal(m) }
 
 func encodeSlack(m Message) ([]byte, error) {
-	text := "Node " + m.Node + " " + m.Phase + ": " + m.Summary
+	text := "Node " + m.Node + ": " + m.Summary
 	if m.DryRun {
 		text = "[dry run] " + text
 	}
