@@ -25,17 +25,7 @@ const (
 
 // begin sends a step's request in the background. The caller holds d.mu.
 func (d *Drainer) begin(n *nodeDrain, step Step, now time.Time) {
-	a := d.cluster.attempts[step.Pod.UID]
-	if a == nil {
-		a = &attempt{
-			refusals: growing(time.Second, probeEvery),
-			failures: growing(100*time.Millisecond, time.Second),
-		}
-		d.cluster.attempts[step.Pod.UID] = a
-	}
-	a.action, a.result, a.sent, a.podVersion = step.Action, pending, now, step.Pod.ResourceVersion
-	a.budget, a.budgetVersion = budgetState(d.cluster.Budgets(step.Pod))
-
+	a := d.cluster.attempt(step, now)
 	drain := n.drain
 	n.requests.Go(func() {
 		step, sent, err := d.request(n, drain, step)
@@ -48,6 +38,21 @@ func (d *Drainer) begin(n *nodeDrain, step Step, now time.Time) {
 		n.wake()
 		d.wakeWorkload(WorkloadOf(step.Pod))
 	})
+}
+
+// attempt notes that a step's request is on its way.
+func (c *Cluster) attempt(step Step, now time.Time) *attempt {
+	a := c.attempts[step.Pod.UID]
+	if a == nil {
+		a = &attempt{
+			refusals: growing(time.Second, probeEvery),
+			failures: growing(100*time.Millisecond, time.Second),
+		}
+		c.attempts[step.Pod.UID] = a
+	}
+	a.action, a.result, a.sent, a.podVersion = step.Action, pending, now, step.Pod.ResourceVersion
+	a.budget, a.budgetVersion = budgetState(c.Budgets(step.Pod))
+	return a
 }
 
 // request waits its turn and sends the step, with the grace that fits by then.

@@ -1,0 +1,138 @@
+package drainer
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+)
+
+func summary(plan Plan) string {
+	var steps []string
+	for _, s := range plan.Steps {
+		text := s.Pod.Name + " " + string(s.Action) + " " + string(s.Reason)
+		if s.Grace > 0 {
+			text += " " + s.Grace.String()
+		}
+		steps = append(steps, text)
+	}
+	return strings.Join(steps, "; ")
+}
+
+func TestPlan(t *testing.T) {
+	type objects = []runtime.Object
+	spot := notice(120)
+	with := func(change func(*Drain)) Drain { d := spot; change(&d); return d }
+	noQuota := func(d *appsv1.Deployment) {
+		d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue}}
+	}
+	for _, c := range []struct {
+		name    string
+		cluster objects
+		drain   Drain
+		now     float64
+		want    string
+	}{
+		{"a long grace is cut to fit", objects{podOf("", "a", 0, "n", grace(600))}, notice(30), 0.5, "a-0 evict Free 24s"},
+		{"no grace becomes one second", objects{podOf("", "a", 0, "n", grace(0))}, spot, 0, "a-0 evict Free 1s"},
+		{"a passed deadline leaves one second", objects{podOf("", "a", 0, "n")}, spot, 130, "a-0 evict LastCall 1s"},
+		{"a passed start time shortens nothing", objects{podOf("", "a", 0, "n")}, with(func(d *Drain) { d.NotBefore = true }), 130, "a-0 evict LastCall 30s"},
+		{"a DaemonSet's pod stays", objects{podOf("DaemonSet", "a", 0, "n")}, spot, 119, "a-0 leave NodesOwn"},
+		{"a bare pod may survive a reboot", objects{podOf("", "a", 0, "n")}, with(func(d *Drain) { d.Returns = true }), 0, "a-0 leave MaySurvive"},
+		{"a Job's pods go together", objects{podOf("Job", "a", 0, "n"), podOf("Job", "a", 1, "n")}, spot, 0, "a-0 evict Free 30s; a-1 evict Free 30s"},
+		{"a lone StatefulSet replica goes", objects{podOf("StatefulSet", "a", 0, "n")}, spot, 0, "a-0 evict Free 30s"},
+		{"a lone Recreate replica goes", objects{podOf("Deployment", "a", 0, "n"), deploymentOf("a", 1, recreate)}, spot, 0, "a-0 evict Free 30s"},
+		{"a lone replica is replaced first", objects{podOf("Deployment", "a", 0, "n"), deploymentOf("a", 1)}, spot, 0, "a-0 replace LastServing"},
+		{"but not on a host that is shutting down", objects{podOf("Deployment", "a", 0, "n"), deploymentOf("a", 1)}, with(func(d *Drain) { d.Stopping = true }), 0, "a-0 evict Free 30s"},
+		{"it waits for its replacement", objects{podOf("Deployment", "a", 0, "n", detached), podOf("Deployment", "a", 1, "m", unready), deploymentOf("a", 1)}, spot, 84, "a-0 wait Replacing"},
+		{"until its last call", objects{podOf("Deployment", "a", 0, "n", detached), deploymentOf("a", 1)}, spot, 85, "a-0 evict LastCall 30s"},
+		{"or the longest wait", objects{podOf("Deployment", "a", 0, "n", detached), deploymentOf("a", 1)}, notice(3600), 600, "a-0 evict Free 30s"},
+		{"or until that is Ready", objects{podOf("Deployment", "a", 0, "n", detached), podOf("Deployment", "a", 1, "m"), deploymentOf("a", 1)}, spot, 1, "a-0 evict Free 30s"},
+		{"or refused", objects{podOf("Deployment", "a", 0, "n", detached), deploymentOf("a", 1, noQuota)}, spot, 1, "a-0 evict Free 30s"},
+		{
+			"each Ready replacement frees one pod",
+			objects{podOf("Deployment", "a", 0, "n", detached), podOf("Deployment", "a", 1, "n", detached), podOf("Deployment", "a", 2, "m"), deploymentOf("a", 2)},
+			spot, 1, "a-0 wait Replacing; a-1 evict Free 30s",
+		},
+		{
+			"one of three stays",
+			objects{podOf("Deployment", "a", 0, "n"), podOf("Deployment", "a", 1, "n"), podOf("Deployment", "a", 2, "n"), deploymentOf("a", 3)},
+			spot, 0, "a-0 wait LastServing; a-1 evict Free 30s; a-2 evict Free 30s",
+		},
+		{"a kept pod outwaits the gap before its sibling is recreated", objects{podOf("StatefulSet", "a", 0, "n", kept)}, spot, 1, "a-0 wait LastServing"},
+		{"the first in line marks itself", objects{podOf("StatefulSet", "a", 0, "n"), podOf("StatefulSet", "a", 1, "m"), draining("m")}, spot, 0, "a-0 keep LastServing"},
+		{"the second waits for that", objects{podOf("StatefulSet", "a", 1, "n"), podOf("StatefulSet", "a", 0, "m"), draining("m")}, spot, 0, "a-1 wait LastServing"},
+		{"then goes", objects{podOf("StatefulSet", "a", 1, "n"), podOf("StatefulSet", "a", 0, "m", kept), draining("m")}, spot, 0, "a-1 evict Free 30s"},
+		{"or steps in", objects{podOf("StatefulSet", "a", 1, "n"), podOf("StatefulSet", "a", 0, "m"), draining("m")}, spot, 2, "a-1 keep LastServing"},
+		{
+			"pods behind a tight budget are replaced side by side",
+			objects{podOf("Deployment", "a", 0, "n"), podOf("Deployment", "a", 1, "n"), podOf("Deployment", "a", 2, "n"), podOf("Deployment", "a", 3, "m"), deploymentOf("a", 4), budgetOf("b", "a", 1)},
+			spot, 0, "a-0 evict Free 30s; a-1 replace Budget; a-2 replace Budget",
+		},
+		{"one budget's evictions take turns", objects{podOf("", "a", 0, "n"), podOf("", "a", 1, "n"), budgetOf("b", "a", 2)}, spot, 0, "a-0 evict Free 30s; a-1 wait Asking"},
+		{"two budgets hold a pod", objects{podOf("", "a", 0, "n"), budgetOf("b", "a", 1), budgetOf("c", "a", 1)}, spot, 0, "a-0 wait Budget"},
+		{"an unready pod is tried despite its budget", objects{podOf("", "a", 0, "n", unready), budgetOf("b", "a", 0)}, spot, 0, "a-0 evict Free 30s"},
+		{"a lone critical pod goes last", objects{podOf("", "a", 0, "n", critical), podOf("", "b", 0, "n", stopping)}, spot, 0, "a-0 wait GoesLast; b-0 wait Stopping"},
+		{"but does not wait for a DaemonSet", objects{podOf("", "a", 0, "n", critical), podOf("DaemonSet", "b", 0, "n")}, spot, 0, "a-0 evict Free 30s; b-0 leave NodesOwn"},
+		{"do-not-disrupt counts if the cloud waits", objects{podOf("Job", "a", 0, "n", annotated(doNotDisrupt, "true"))}, with(func(d *Drain) { d.Patient = true }), 0, "a-0 wait DoNotDisrupt"},
+		{"and not otherwise", objects{podOf("Job", "a", 0, "n", annotated(safeToEvict, "false"))}, spot, 0, "a-0 evict Free 30s"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			if got := summary(DefaultRules().Plan(NewCluster(c.cluster...), draining("n"), c.drain, at(c.now))); got != c.want {
+				t.Errorf("got  %s\nwant %s", got, c.want)
+			}
+		})
+	}
+}
+
+func TestLastCallLeavesHalfTheDrainForWaiting(t *testing.T) {
+	for _, c := range []struct {
+		grace        int64
+		notice, want float64
+	}{{60, 120, 55}, {10, 120, 105}, {600, 30, 10}, {1 << 62, 30, 10}} {
+		if got := DefaultRules().LastCall(podOf("", "a", 0, "n", grace(c.grace)), notice(c.notice)); !got.Equal(at(c.want)) {
+			t.Errorf("grace %d, notice %v: last call after %s, want %v s", c.grace, c.notice, got.Sub(t0), c.want)
+		}
+	}
+}
+
+func TestHeldDrainWaitsForVolumesThenLoadBalancers(t *testing.T) {
+	attachment := func(volume string) *storagev1.VolumeAttachment {
+		return &storagev1.VolumeAttachment{ObjectMeta: named(volume), Spec: storagev1.VolumeAttachmentSpec{
+			NodeName: "n", Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: &volume},
+		}}
+	}
+	logs := podOf("DaemonSet", "logs", 0, "n", func(pod *corev1.Pod) {
+		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "spool"}}}}
+	})
+	c := NewCluster(logs, attachment("pv-data"), attachment("pv-spool"),
+		&corev1.PersistentVolumeClaim{ObjectMeta: named("spool"), Spec: corev1.PersistentVolumeClaimSpec{VolumeName: "pv-spool"}},
+		&corev1.Service{ObjectMeta: named("front"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer}})
+	d := Drain{Start: t0, Deadline: at(3600), Held: true, Excluded: at(1)}
+	expect := func(now float64, waiting string, done bool) {
+		t.Helper()
+		if plan := DefaultRules().Plan(c, draining("n"), d, at(now)); plan.Waiting != waiting || plan.Done != done {
+			t.Errorf("at %v s: waiting for %q, done %v; want %q, %v", now, plan.Waiting, plan.Done, waiting, done)
+		}
+	}
+	expect(10, "volume pv-data to detach", false)
+	expect(3600, "volume pv-data to detach", true)
+	c.Remove(attachment("pv-data"))
+	expect(120, "load balancers to stop sending traffic", false)
+	expect(121, "", true)
+}
+
+func TestOvertimeDrainWaitsOutEachGrace(t *testing.T) {
+	c := NewCluster(podOf("", "a", 0, "n", func(pod *corev1.Pod) { pod.DeletionTimestamp = ptr.To(metav1.NewTime(at(60))) }))
+	d := Drain{Start: t0, Deadline: at(-10), NotBefore: true}
+	plan := DefaultRules().Plan(c, draining("n"), d, at(20))
+	if plan.Done || !plan.Wake.Equal(at(65)) {
+		t.Errorf("done %v, wake after %s; want to wait until %s", plan.Done, plan.Wake.Sub(t0), 65*time.Second)
+	}
+}
