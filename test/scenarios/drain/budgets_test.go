@@ -1,0 +1,97 @@
+package drain_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+func expectBypassAtLastCall(t *testing.T, p lab.PodScore, lastCall time.Time) {
+	t.Helper()
+	if p.Removed.Before(lastCall) {
+		t.Errorf("bypassed %s before its last call: %v", lastCall.Sub(p.Removed), p)
+	}
+	if p.Evicted || p.Disruption == "" {
+		t.Errorf("want a deletion marked DisruptionTarget, got reason %q: %v", p.Disruption, p)
+	}
+}
+
+func TestA2BlockedPodIsDeletedAtLastCall(t *testing.T) {
+	w, doomed, spare := story(t)
+	guard(w, 6*time.Second, doomed, spare)
+	w.Deployment(lab.App{Name: "web", On: lab.On(doomed, spare)})
+	w.Settle()
+	w.Agent(doomed)
+
+	deadline := doomed.Preempt(20 * time.Second)
+	expectCleanDrain(t, w, doomed)
+
+	db, web := first(w, "db", doomed), first(w, "web", doomed)
+	expectBypassAtLastCall(t, db, deadline.Add(-margin-6*time.Second))
+	if !web.Evicted || !web.Removed.Before(db.Removed) {
+		t.Errorf("held up by another pod's budget: %v", web)
+	}
+	w.Await("a warning that names the budget", func() bool {
+		events, err := w.Client.CoreV1().Events(w.Namespace).List(t.Context(), metav1.ListOptions{FieldSelector: "involvedObject.uid=" + string(db.UID)})
+		w.Must(err)
+		return slices.ContainsFunc(events.Items, func(e corev1.Event) bool {
+			return e.Type == corev1.EventTypeWarning && strings.Contains(e.Message, "budget db")
+		})
+	})
+}
+
+// Kubernetes refuses to evict such a pod even though each budget would allow it.
+func TestPodUnderTwoBudgetsIsDeletedAtLastCall(t *testing.T) {
+	w, doomed, spare := story(t)
+	w.StatefulSet(lab.App{Name: "db", On: lab.On(doomed, spare), Grace: 6 * time.Second})
+	w.Budget("db", lab.MaxUnavailable("1"))
+	w.Budget("db", lab.MinAvailable("1"), func(b *policyv1.PodDisruptionBudget) { b.Name = "db-again" })
+	w.Settle()
+	w.Agent(doomed)
+
+	deadline := doomed.Preempt(20 * time.Second)
+	expectCleanDrain(t, w, doomed)
+
+	expectBypassAtLastCall(t, first(w, "db", doomed), deadline.Add(-margin-6*time.Second))
+}
+
+func TestReplicasLeaveOneAtATimeWithinTheirBudget(t *testing.T) {
+	w, doomed, _ := story(t)
+	w.StatefulSet(lab.App{Name: "db", Replicas: 6, On: lab.On(doomed), Start: 300 * time.Millisecond, Stop: 100 * time.Millisecond})
+	w.Budget("db", lab.MaxUnavailable("1"))
+	w.Settle()
+	w.Agent(doomed)
+
+	doomed.Preempt(ample)
+	expectCleanDrain(t, w, doomed)
+
+	expectNoBypass(t, w)
+	if fewest := w.Score().Apps["db"].Fewest; fewest != 5 {
+		t.Errorf("%d of 6 were serving at the worst moment", fewest)
+	}
+}
+
+func TestPodIsEvictedWhenItsBudgetIsLifted(t *testing.T) {
+	w, doomed, spare := story(t)
+	guard(w, 5*time.Second, doomed, spare)
+	w.Deployment(lab.App{Name: "web", On: lab.On(doomed, spare)})
+	w.Settle()
+	w.Agent(doomed)
+	doomed.Preempt(ample)
+	w.Await("the free pod to leave", func() bool { return len(doomed.Pods()) == 1 })
+
+	lifted := time.Now()
+	w.Must(w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(t.Context(), "db", metav1.DeleteOptions{}))
+	expectCleanDrain(t, w, doomed)
+
+	if db := first(w, "db", doomed); !db.Evicted || db.Removed.Before(lifted) {
+		t.Errorf("the budget was lifted at %v: %v", lifted, db)
+	}
+}
