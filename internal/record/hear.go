@@ -35,6 +35,11 @@ func (r *Record) Report(node *corev1.Node, source string, open []Entry) {
 func (r *Record) Hear(node *corev1.Node, event providers.Event, seen time.Time) {
 	e := Entry{Notice: event.Notice, Source: FromQueue, Seen: seen}
 	known := r.Find(FromQueue, e.ID)
+	if known != nil && known.Extendable() && !known.Released.IsZero() && e.Hold != nil && Stamp(e.Issued).After(known.Issued) {
+		// The hook has fired again, as it does when a machine leaves its warm pool for good.
+		r.Forget(FromQueue, e.ID)
+		known = nil
+	}
 	switch {
 	case event.Change == providers.Running:
 		r.running(e.Issued)
