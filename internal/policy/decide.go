@@ -39,6 +39,9 @@ func (p Policy) Decide(r *record.Record, longestGrace time.Duration, now time.Ti
 	var draining []record.Entry
 	for i := range r.Notices {
 		e := &r.Notices[i]
+		if superseded(r, *e) {
+			continue
+		}
 		d.wakeAt(p.expiry(*e), now)
 		action := p.ActionFor(e.Kind)
 		if lead, ok := p.Leads[e.Kind]; ok && action >= Cordon && !e.Due && !e.Urgent {
@@ -71,6 +74,13 @@ func (p Policy) Decide(r *record.Record, longestGrace time.Duration, now time.Ti
 		d.CanWait = d.CanWait && !e.Urgent && planned(e.Kind) && now.Before(urgent)
 	}
 	return d
+}
+
+// superseded reports an agent's guess at how long a scale-in takes, once the record has
+// the hook itself from the queue.
+func superseded(r *record.Record, e record.Entry) bool {
+	held := func(o record.Entry) bool { return o.Kind == providers.ScaleIn && o.Extendable() }
+	return e.Kind == providers.ScaleIn && e.Hold == nil && e.Deadline.IsZero() && slices.ContainsFunc(r.Notices, held)
 }
 
 // sooner puts the earlier deadline first. But a start time that has passed on a machine
