@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/lastcall/lastcall/internal/console"
+	"github.com/lastcall/lastcall/internal/version"
+)
+
+// app is what all commands share.
+type app struct {
+	out, log *console.Console // standard output and standard error
+	// kubeconfig also knows the namespace, and whether -n was given.
+	kubeconfig clientcmd.ClientConfig
+}
+
+// connectionFlags are kubectl's, and are looked up in the same order: flags, KUBECONFIG,
+// ~/.kube/config, the pod's own account.
+func (a *app) connectionFlags(root *cobra.Command) {
+	rules, overrides := clientcmd.NewDefaultClientConfigLoadingRules(), &clientcmd.ConfigOverrides{}
+	names := clientcmd.RecommendedConfigOverrideFlags("")
+	names.ClusterOverrideFlags.APIServer.ShortName = "s"
+	// Kubernetes no longer has basic authentication.
+	names.AuthOverrideFlags.Username.LongName, names.AuthOverrideFlags.Password.LongName = "", ""
+	flags := root.PersistentFlags()
+	flags.StringVar(&rules.ExplicitPath, clientcmd.RecommendedConfigPathFlag, "", "Path to the kubeconfig file to use")
+	clientcmd.BindOverrideFlags(overrides, flags, names)
+	a.kubeconfig = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+
+	completeFlag(root, clientcmd.FlagContext, func() []string {
+		config, _ := a.kubeconfig.RawConfig() // an unreadable one has no contexts to offer
+		return slices.Sorted(maps.Keys(config.Contexts))
+	})
+}
+
+// client connects with the user's own rights. It sends nothing yet.
+func (a *app) client() (kubernetes.Interface, error) {
+	config, err := a.kubeconfig.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: set --kubeconfig or KUBECONFIG")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the kubeconfig: %w", err)
+	}
+	// Each command bounds its own requests, and the server has its flow control.
+	config.QPS = -1
+	config.UserAgent = "lastcall-cli/" + version.Version
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.WarningHandler = rest.NoWarnings{}
+	return kubernetes.NewForConfig(config)
+}
+
+// warn tells the user of something that does not stop the command.
+func (a *app) warn(text string) {
+	a.log.Line(console.Yellow.Text("warning: "), console.Plain.Text(text))
+}
+
+// completeNode offers the cluster's nodes for a command's one argument.
+func (a *app) completeNode(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+	client, err := a.client()
+	if err != nil || len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	nodes, err := client.CoreV1().Nodes().List(cmd.Context(), metav1.ListOptions{ResourceVersion: "0"})
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	var names []string
+	for _, node := range nodes.Items {
+		names = append(names, node.Name)
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func completeFlag(cmd *cobra.Command, flag string, values func() []string) {
+	// It fails only for a flag that does not exist.
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		return values(), cobra.ShellCompDirectiveNoFileComp
+	}))
+}
+
+// nodeArgument is "" if none was given. Like kubectl, it also takes node/NAME.
+func nodeArgument(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	for _, prefix := range []string{"node/", "nodes/", "no/"} {
+		if name, ok := strings.CutPrefix(args[0], prefix); ok && name != "" {
+			return name
+		}
+	}
+	return args[0]
+}
+
+func noSuchNode(name string) error { return fmt.Errorf("there is no node %q", name) }

@@ -1,0 +1,126 @@
+// Package snapshot reads a live cluster once, with the user's own rights.
+//
+//	s, err := snapshot.Read(ctx, client, snapshot.ForPlanning()...)
+//	cluster := drainer.NewCluster(s.Objects...)
+//	pods := snapshot.Of[*corev1.Pod](s)
+//
+// A kind that the user may not list is no error. It is named in [Snapshot.Denied], so that
+// the caller can say "unknown" and not "none".
+package snapshot
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/tools/pager"
+)
+
+// Kind is one list to read. Copy one and set its last three fields to narrow it.
+type Kind struct {
+	// Path is the API's prefix, and Resource is the name as in RBAC.
+	Path, Resource            string
+	Namespace, Fields, Labels string
+}
+
+// The kinds.
+var (
+	Nodes             = Kind{Path: "/api/v1", Resource: "nodes"}
+	Pods              = Kind{Path: "/api/v1", Resource: "pods"}
+	Namespaces        = Kind{Path: "/api/v1", Resource: "namespaces"}
+	Services          = Kind{Path: "/api/v1", Resource: "services"}
+	Claims            = Kind{Path: "/api/v1", Resource: "persistentvolumeclaims"}
+	Events            = Kind{Path: "/api/v1", Resource: "events"}
+	Deployments       = Kind{Path: "/apis/apps/v1", Resource: "deployments"}
+	Budgets           = Kind{Path: "/apis/policy/v1", Resource: "poddisruptionbudgets"}
+	NetworkPolicies   = Kind{Path: "/apis/networking.k8s.io/v1", Resource: "networkpolicies"}
+	VolumeAttachments = Kind{Path: "/apis/storage.k8s.io/v1", Resource: "volumeattachments"}
+)
+
+// Named narrows a kind to one object, unless name is "".
+func (k Kind) Named(name string) Kind {
+	if name != "" {
+		k.Fields = fields.OneTermEqualSelector("metadata.name", name).String()
+	}
+	return k
+}
+
+// ForPlanning are the kinds that drainer.NewCluster takes.
+func ForPlanning() []Kind {
+	return []Kind{Nodes, Pods, Namespaces, Services, Claims, Deployments, Budgets, NetworkPolicies, VolumeAttachments}
+}
+
+// Snapshot is what was read.
+type Snapshot struct {
+	// Objects are in the order of their kinds, and have no managed fields.
+	Objects []runtime.Object
+	// Denied are the resources that the user may not list, in the same order.
+	Denied []string
+}
+
+// Read lists the kinds side by side, each page by page.
+func Read(ctx context.Context, client kubernetes.Interface, kinds ...Kind) (Snapshot, error) {
+	lists, denied := make([][]runtime.Object, len(kinds)), make([]bool, len(kinds))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, kind := range kinds {
+		group.Go(func() (err error) {
+			lists[i], err = List[runtime.Object](ctx, client, kind)
+			if denied[i] = apierrors.IsForbidden(err); denied[i] {
+				return nil
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return Snapshot{}, err
+	}
+	s := Snapshot{Objects: slices.Concat(lists...)}
+	for i, kind := range kinds {
+		if denied[i] {
+			s.Denied = append(s.Denied, kind.Resource)
+		}
+	}
+	return s, nil
+}
+
+// List reads one kind, whose objects are of type T. Here a refusal is an error.
+func List[T runtime.Object](ctx context.Context, client kubernetes.Interface, kind Kind) ([]T, error) {
+	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
+		// Any group's client decodes every built-in kind.
+		return client.CoreV1().RESTClient().Get().AbsPath(kind.Path).
+			NamespaceIfScoped(kind.Namespace, kind.Namespace != "").Resource(kind.Resource).
+			VersionedParams(&o, scheme.ParameterCodec).Do(ctx).Get()
+	})
+	pages.PageBufferSize = 1
+	var objects []T
+	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: kind.Fields, LabelSelector: kind.Labels}, func(object runtime.Object) error {
+		object.(metav1.Object).SetManagedFields(nil)
+		objects = append(objects, object.(T))
+		return nil
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list %s: %w", kind.Resource, err)
+	}
+	return objects, nil
+}
+
+// Of picks the objects of one type.
+func Of[T runtime.Object](s Snapshot) []T {
+	var picked []T
+	for _, object := range s.Objects {
+		if o, ok := object.(T); ok {
+			picked = append(picked, o)
+		}
+	}
+	return picked
+}
+
+// Knows reports whether a kind that was asked for could be read.
+func (s Snapshot) Knows(kind Kind) bool { return !slices.Contains(s.Denied, kind.Resource) }
