@@ -8,12 +8,15 @@ CLOUD ?= aws
 
 include mk/tools.mk
 
-# Packages are tested in three groups. The race detector is kept for our own
-# concurrent code, since it would compile each cloud's SDK a second time.
-RACE_PACKAGES := ./drainer/... ./internal/...
-LAB_PACKAGES := ./test/lab/... ./test/scenarios/... ./test/install/... ./cmd/lastcall/...
-OWN_TARGET_PACKAGES := ./test/interop/... ./test/vm/... ./test/bench/... ./test/chaos/...
-PLAIN_PACKAGES = $(filter-out $(shell go list -e $(RACE_PACKAGES) $(LAB_PACKAGES) $(OWN_TARGET_PACKAGES) 2>/dev/null),$(shell go list ./...))
+# Packages are tested in three groups: those whose tests use the lab; the rest of our
+# own concurrent code, under the race detector; and all others, without it, since it
+# would compile each cloud's SDK a second time. Four folders have targets of their own.
+packages = go list -f '{{.ImportPath}} {{.TestImports}} {{.XTestImports}}' ./... | grep -vE '^[^ ]*/test/(interop|vm|bench|chaos)[/ ]'
+uses_lab = /\/test\/lab[] ]/
+races = $$1 ~ /lastcall\/(drainer|internal)(\/|$$)/
+LAB_PACKAGES = $(shell $(packages) | awk '$(uses_lab) { print $$1 }')
+RACE_PACKAGES = $(shell $(packages) | awk '!$(uses_lab) && $(races) { print $$1 }')
+PLAIN_PACKAGES = $(shell $(packages) | awk '!$(uses_lab) && !($(races)) { print $$1 }')
 
 # Lab tests mostly wait, so more of them overlap than there are cores. Each
 # package has a control plane of its own, and two of those fill two cores.
@@ -30,11 +33,11 @@ test-unit:
 	@go test $(PLAIN_PACKAGES)
 
 test-race:
-	go test -race $(RACE_PACKAGES)
+	@go test -race $(RACE_PACKAGES)
 
 # Go's test cache cannot see that a program under test has changed, hence -count.
 test-lab: lab-tools $(TOOLS)/helm
-	go test -count=1 $(LAB_TEST_FLAGS) $(LAB_PACKAGES)
+	@go test -count=1 $(LAB_TEST_FLAGS) $(LAB_PACKAGES)
 
 # Every build tag that a test file asks for, so that no code escapes the linters.
 TEST_TAGS = $(shell grep -rhE '^//go:build [a-z]+$$' --include='*.go' test | cut -d' ' -f2 | grep -vxE 'linux|darwin|windows|unix|ignore' | sort -u | paste -sd, -)
