@@ -25,15 +25,17 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/google/uuid"
+
 	"github.com/lastcall/lastcall/test/cloud"
 )
 
 // The subscription's fixed names. Real ones have capitals too, though not everywhere.
 const (
-	Subscription = "11111111-2222-4333-8444-555555555555"
-	Group        = "MC_Lab"
-	ScaleSet     = "Workers-vmss"
+	Group    = "MC_Lab"
+	ScaleSet = "Workers-vmss"
 
+	tenant    = "11111111-2222-4333-8444-555555555555"
 	queuePath = "/devstoreaccount1/lastcall"
 )
 
@@ -45,6 +47,7 @@ type Cloud struct {
 	// Mailbox holds the queue's messages.
 	Mailbox *cloud.Mailbox
 
+	id      string // unique, as VMs are numbered alike in each subscription
 	api     *httptest.Server
 	folder  string // of the dummy credentials and the server's certificate
 	breaker cloud.Breaker
@@ -62,7 +65,7 @@ var _ cloud.Cloud = (*Cloud)(nil)
 
 // New starts a subscription with no machines. Like httptest, it panics if it cannot.
 func New() *Cloud {
-	c := &Cloud{Mailbox: cloud.NewMailbox()}
+	c := &Cloud{Mailbox: cloud.NewMailbox(), id: uuid.NewString()}
 	mux := http.NewServeMux()
 	mux.Handle("/adfs/", identity())
 	mux.Handle(queuePath+"/", c.breaker.Wrap(c.storage(), func(w http.ResponseWriter, _ *http.Request) {
@@ -112,7 +115,7 @@ func (c *Cloud) Env() []string {
 		"AZURE_REGIONAL_AUTHORITY_NAME=", // "TryAutoDetect" would ask the metadata address
 		"MSAL_FORCE_REGION=",
 		"AZURE_TENANT_ID=adfs",
-		"AZURE_CLIENT_ID=" + Subscription,
+		"AZURE_CLIENT_ID=" + c.id,
 		"AZURE_FEDERATED_TOKEN_FILE=" + filepath.Join(c.folder, "token"),
 		"SSL_CERT_FILE=" + c.CertificateFile(),
 		"LASTCALL_AZURE_RESOURCE_MANAGER=" + c.ManagerURL(),

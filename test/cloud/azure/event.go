@@ -124,7 +124,7 @@ func (e *Event) properties() cloud.Fields {
 }
 
 func (e *Event) resourceID() string {
-	return resourcePrefix(Group) + e.machines[0].owner + "/providers/microsoft.maintenance/scheduledevents/" + strings.ToLower(e.id)
+	return e.cloud.resourcePrefix(Group) + e.machines[0].owner + "/providers/microsoft.maintenance/scheduledevents/" + strings.ToLower(e.id)
 }
 
 func (e *Event) message(f Format) string {
@@ -135,7 +135,7 @@ func (e *Event) message(f Format) string {
 		"apiVersion":   "2024-07-01",
 		"resourceInfo": cloud.Fields{"id": e.resourceID(), "type": "microsoft.maintenance/scheduledEvents", "properties": properties},
 	}}
-	now, topic := time.Now().UTC().Format(time.RFC3339Nano), "/subscriptions/"+Subscription
+	now, topic := time.Now().UTC().Format(time.RFC3339Nano), "/subscriptions/"+e.cloud.id
 	if f.CloudEvents {
 		envelope["specversion"], envelope["source"], envelope["type"], envelope["time"] = "1.0", topic, sort, now
 	} else {
@@ -147,6 +147,6 @@ func (e *Event) message(f Format) string {
 	return base64.StdEncoding.EncodeToString([]byte(envelope.String()))
 }
 
-func resourcePrefix(group string) string {
-	return "/subscriptions/" + Subscription + "/resourceGroups/" + group + "/providers/Microsoft.Compute/"
+func (c *Cloud) resourcePrefix(group string) string {
+	return "/subscriptions/" + c.id + "/resourceGroups/" + group + "/providers/Microsoft.Compute/"
 }

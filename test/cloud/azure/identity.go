@@ -21,7 +21,7 @@ func identity() http.Handler {
 		audience, _, _ := strings.Cut(r.FormValue("scope"), "/.default")
 		now := time.Now().Add(-time.Minute).Unix()
 		token := jwtPart(cloud.Fields{"alg": "none", "typ": "JWT"}) + "." +
-			jwtPart(cloud.Fields{"aud": audience, "iss": "https://sts.windows.net/" + Subscription + "/", "iat": now, "nbf": now, "exp": now + 7200}) + "."
+			jwtPart(cloud.Fields{"aud": audience, "iss": "https://sts.windows.net/" + tenant + "/", "iat": now, "nbf": now, "exp": now + 7200}) + "."
 		cloud.Fields{"access_token": token, "token_type": "Bearer", "expires_in": 3600}.Write(w, http.StatusOK)
 	})
 	return mux

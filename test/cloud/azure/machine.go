@@ -70,7 +70,7 @@ func (m *Machine) Name() string { return m.name }
 
 // ProviderID is the Node's spec.providerID, which has the group in lower case.
 func (m *Machine) ProviderID() string {
-	return "azure://" + resourcePrefix(strings.ToLower(Group)) + m.path
+	return "azure://" + m.cloud.resourcePrefix(strings.ToLower(Group)) + m.path
 }
 
 // Recreate puts a new VM in this one's place, under the same name.
