@@ -49,9 +49,6 @@ func (p *planner) withinBudget(pod *corev1.Pod, last *attempt, lastCall time.Tim
 	if len(budgets) > 1 {
 		step.Detail = "Kubernetes evicts no pod that has several disruption budgets: " + step.Budget
 	}
-	if why := p.refusedReplacement(pod); why != "" {
-		step.Detail += ", and " + why
-	}
 	if m := markOf(pod); !m.detached() && p.now.Before(p.giveUp(lastCall)) {
 		obstacle := p.obstacle(pod)
 		if obstacle == "" {

@@ -67,6 +67,12 @@ func detached(pod *corev1.Pod) {
 	delete(pod.Labels, hashLabel)
 }
 
+// givenBack is a pod whose replacement was refused at t0, and that its ReplicaSet owns again.
+func givenBack(pod *corev1.Pod) {
+	pod.Labels[MarkLabel] = "true"
+	pod.Annotations[MarkAnnotation] = `{"version":1,"replicaSet":"` + pod.Labels["app"] + `-h4sh","hash":"h4sh","refused":"no quota","refusedAt":"2027-01-01T12:00:00Z"}`
+}
+
 func deploymentOf(app string, replicas int32, changes ...func(*appsv1.Deployment)) *appsv1.Deployment {
 	d := &appsv1.Deployment{ObjectMeta: named(app), Spec: appsv1.DeploymentSpec{Replicas: &replicas}}
 	for _, change := range changes {

@@ -31,9 +31,12 @@ type mark struct {
 	// ReplicaSet and Hash are set if the pod was detached.
 	ReplicaSet string `json:"replicaSet,omitempty"`
 	Hash       string `json:"hash,omitempty"`
+	// Refused says why it has been given back since.
+	Refused   string    `json:"refused,omitempty"`
+	RefusedAt time.Time `json:"refusedAt,omitzero"`
 }
 
-func (m mark) detached() bool { return m.Hash != "" }
+func (m mark) detached() bool { return m.Hash != "" && m.Refused == "" }
 
 func marked(pod *corev1.Pod) bool { return pod.Labels[MarkLabel] != "" }
 
@@ -45,14 +48,21 @@ func markOf(pod *corev1.Pod) mark {
 	return m
 }
 
-// setMark marks a pod. With detach it also takes the hash off in the same write, so that
+// setMark marks a pod, and takes its hash off or puts it back in the same write, so that
 // no crash can leave an orphan that nobody looks for.
-func setMark(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, detach bool) error {
-	m := mark{Version: markVersion}
+func setMark(ctx context.Context, client kubernetes.Interface, step Step) error {
+	pod, old := step.Pod, markOf(step.Pod)
+	m := mark{Version: markVersion, ReplicaSet: old.ReplicaSet, Hash: old.Hash}
 	labels := map[string]*string{MarkLabel: ptr.To("true")}
-	if detach {
-		m.ReplicaSet, m.Hash = metav1.GetControllerOfNoCopy(pod).Name, pod.Labels[hashLabel]
+	switch {
+	case step.Action == Replace:
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil {
+			m.ReplicaSet, m.Hash = owner.Name, pod.Labels[hashLabel]
+		}
 		labels[hashLabel] = nil
+	case old.detached():
+		m.Refused, m.RefusedAt = step.Detail, time.Now().UTC()
+		labels[hashLabel] = &old.Hash
 	}
 	text, err := json.Marshal(m)
 	if err != nil {

@@ -107,8 +107,8 @@ func (p *planner) troubled(pod *corev1.Pod, step Step) bool {
 	case NodesOwn, Stopping, Asking, Loading:
 		return false
 	}
-	w := p.workload(pod)
-	return step.Action == Delete || p.refusedReplacement(pod) != "" || ((marked(pod) || w.stays(pod)) && w.stuck() != "")
+	w, givingBack := p.workload(pod), step.Action == Keep && markOf(pod).detached()
+	return step.Action == Delete || givingBack || markOf(pod).Refused != "" || ((marked(pod) || w.stays(pod)) && w.stuck() != "")
 }
 
 func (plan *Plan) wakeAt(t, now time.Time) {
@@ -166,6 +166,9 @@ func (p *planner) held(pod *corev1.Pod, lastCall time.Time) (Step, bool) {
 	if giveUp := p.giveUp(lastCall); p.now.Before(giveUp) {
 		if until := undisturbedUntil(pod, giveUp); p.Patient && p.now.Before(until) {
 			return Step{Action: Wait, Reason: DoNotDisrupt, Detail: "it asks not to be disrupted, and the cloud can wait", Until: until}, true
+		}
+		if step, ok := p.giveBack(pod, giveUp); ok {
+			return step, true
 		}
 		if step, ok := p.awaitReplacement(pod, giveUp); ok {
 			return step, true

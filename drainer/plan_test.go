@@ -54,7 +54,14 @@ func TestPlan(t *testing.T) {
 		{"until its last call", objects{podOf("Deployment", "a", 0, "n", detached), deploymentOf("a", 1)}, spot, 85, "a-0 evict LastCall 30s"},
 		{"or the longest wait", objects{podOf("Deployment", "a", 0, "n", detached), deploymentOf("a", 1)}, notice(3600), 600, "a-0 evict Free 30s"},
 		{"or until that is Ready", objects{podOf("Deployment", "a", 0, "n", detached), podOf("Deployment", "a", 1, "m"), deploymentOf("a", 1)}, spot, 1, "a-0 evict Free 30s"},
-		{"or refused", objects{podOf("Deployment", "a", 0, "n", detached), deploymentOf("a", 1, noQuota)}, spot, 1, "a-0 evict Free 30s"},
+		{"or no longer wanted", objects{podOf("Deployment", "a", 0, "n", detached), deploymentOf("a", 0)}, spot, 1, "a-0 evict Free 30s"},
+		{"a pod whose replacement is refused is given back", objects{podOf("Deployment", "a", 0, "n", detached), deploymentOf("a", 1, noQuota)}, spot, 1, "a-0 keep Replacing"},
+		{"and then makes way", objects{podOf("Deployment", "a", 0, "n", givenBack), deploymentOf("a", 1)}, spot, 1, "a-0 evict Free 30s"},
+		{
+			"or, behind a budget, is tried again alone",
+			objects{podOf("Deployment", "a", 0, "n", givenBack), podOf("Deployment", "a", 1, "n", givenBack), deploymentOf("a", 2), budgetOf("a", "a", 0)},
+			spot, 10, "a-0 replace LastServing; a-1 wait Budget",
+		},
 		{
 			"each Ready replacement frees one pod",
 			objects{podOf("Deployment", "a", 0, "n", detached), podOf("Deployment", "a", 1, "n", detached), podOf("Deployment", "a", 2, "m"), deploymentOf("a", 2)},

@@ -23,7 +23,7 @@ type Workload struct {
 // WorkloadOf names a pod's workload. A Deployment's pods belong to the Deployment,
 // whichever ReplicaSet made them, and also while they are detached from it.
 func WorkloadOf(pod *corev1.Pod) Workload {
-	if m := markOf(pod); m.detached() {
+	if m := markOf(pod); m.Hash != "" {
 		return Workload{pod.Namespace, "Deployment", strings.TrimSuffix(m.ReplicaSet, "-"+m.Hash)}
 	}
 	owner := metav1.GetControllerOfNoCopy(pod)

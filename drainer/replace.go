@@ -1,6 +1,7 @@
 package drainer
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,6 +21,8 @@ func (c *Cluster) Obstacle(pod *corev1.Pod) string {
 	deployment := c.deployments[WorkloadOf(pod)]
 	namespace := c.namespaces[pod.Namespace]
 	switch {
+	case deployment == nil && markOf(pod).detached():
+		return "its Deployment is gone"
 	case deployment == nil:
 		return "it is not a Deployment's pod"
 	case pod.Annotations[OptOut] == "false":
@@ -32,7 +35,7 @@ func (c *Cluster) Obstacle(pod *corev1.Pod) string {
 		return "its Deployment has maxSurge: 0"
 	case deployment.Spec.Paused:
 		return "its Deployment is paused"
-	case deployment.DeletionTimestamp != nil || replicas(deployment) == 0:
+	case goingAway(deployment):
 		return "its Deployment is going away"
 	case deployment.Status.ObservedGeneration < deployment.Generation || deployment.Status.Replicas > deployment.Status.UpdatedReplicas:
 		return "its Deployment is rolling out"
@@ -64,46 +67,36 @@ func (p *planner) obstacle(pod *corev1.Pod) string {
 	case p.cluster.attemptOn(pod.UID).unmarkable:
 		return "the API server refused to detach it"
 	}
-	return p.cluster.Obstacle(pod)
+	return cmp.Or(p.cluster.Obstacle(pod), p.refusal(pod))
 }
 
 // awaitReplacement holds a detached pod while its Deployment is short of Ready pods. The
 // budget is no guide here, since it may already allow the eviction.
 func (p *planner) awaitReplacement(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 	deployment := p.cluster.deployments[WorkloadOf(pod)]
-	if m := markOf(pod); !m.detached() || !ready(pod) || deployment == nil || p.refusedReplacement(pod) != "" {
+	if m := markOf(pod); !m.detached() || !ready(pod) || deployment == nil || p.replaced(pod, deployment, ready) {
 		return Step{}, false
 	}
-	// Each Ready replacement frees one detached pod, in an order that all nodes share.
+	return Step{Action: Wait, Reason: Replacing, Detail: "its replacement is not Ready yet" + p.workload(pod).stuck(), Until: giveUp}, true
+}
+
+// replaced reports that a Deployment has enough pods that count, without this detached one.
+// Each replacement frees one detached pod, in an order that all nodes share.
+func (p *planner) replaced(pod *corev1.Pod, deployment *appsv1.Deployment, counts func(*corev1.Pod) bool) bool {
 	w := p.workload(pod)
 	missing := int(replicas(deployment))
 	for _, other := range slices.Concat(w.here, w.elsewhere) {
 		m := markOf(other)
-		if ready(other) && !p.cluster.attemptOn(other.UID).removing() && (!m.detached() || other.UID < pod.UID) {
+		if counts(other) && !p.cluster.attemptOn(other.UID).removing() && (!m.detached() || other.UID < pod.UID) {
 			missing--
 		}
 	}
-	return Step{Action: Wait, Reason: Replacing, Detail: "its replacement is not Ready yet" + w.stuck(), Until: giveUp}, missing > 0
+	return missing <= 0
 }
 
-// refusedReplacement says why a replacement could not even be created, as under a full
-// quota. Waiting is no use then: only the old pod's going makes room.
-func (p *planner) refusedReplacement(pod *corev1.Pod) string {
-	deployment := p.cluster.deployments[WorkloadOf(pod)]
-	if m := markOf(pod); deployment == nil || !m.detached() {
-		return ""
-	}
-	// A pod that is stopping still counts against the quota, and will free it.
-	w := p.workload(pod)
-	if slices.ContainsFunc(slices.Concat(w.here, w.elsewhere), func(s *corev1.Pod) bool { return s != pod && !ready(s) && !finished(s) }) {
-		return ""
-	}
-	for _, c := range deployment.Status.Conditions {
-		if c.Type == appsv1.DeploymentReplicaFailure && c.Status == corev1.ConditionTrue && (len(w.doomed) < 2 || w.doomed[0] != pod) {
-			return "its replacement could not be created: " + c.Message
-		}
-	}
-	return ""
+// goingAway reports a Deployment that will start no pod. It may be gone already.
+func goingAway(d *appsv1.Deployment) bool {
+	return d == nil || d.DeletionTimestamp != nil || replicas(d) == 0
 }
 
 func replicas(d *appsv1.Deployment) int32 {

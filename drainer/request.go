@@ -25,7 +25,7 @@ func send(ctx context.Context, client kubernetes.Interface, step Step) error {
 	case Delete:
 		return bypass(ctx, client, step)
 	default:
-		return setMark(ctx, client, step.Pod, step.Action == Replace)
+		return setMark(ctx, client, step)
 	}
 }
 

@@ -78,7 +78,7 @@ func (w *workload) stays(pod *corev1.Pod) bool {
 // keepServing holds one pod of a workload until it has a Ready sibling elsewhere.
 func (p *planner) keepServing(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 	w := p.workload(pod)
-	if !p.KeepServing || !w.stays(pod) || p.refusedReplacement(pod) != "" {
+	if !p.KeepServing || !w.stays(pod) {
 		return Step{}, false
 	}
 	step := Step{Action: Wait, Reason: LastServing, Detail: WorkloadOf(pod).String() + " has no Ready pod on another node" + w.stuck(), Until: giveUp}
@@ -95,14 +95,16 @@ func (p *planner) keepServing(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 		lone = replicas(deployment) <= 1
 	}
 	if m := markOf(pod); m.detached() {
-		return step, true
+		return step, !goingAway(deployment)
 	}
-	if (lone || p.overBudget(pod)) && p.obstacle(pod) == "" {
+	obstacle := p.obstacle(pod)
+	if (lone || p.overBudget(pod)) && obstacle == "" {
 		step.Action = Replace
 		return step, true
 	}
 	if lone {
 		// Its sibling can only come once it has gone, unless a rollout is bringing one.
+		step.Detail += ", and it cannot be replaced first: " + obstacle
 		return step, slices.ContainsFunc(w.elsewhere, func(s *corev1.Pod) bool { return !terminating(s) && !finished(s) })
 	}
 	reliedOn := slices.ContainsFunc(w.doomed, func(d *corev1.Pod) bool { return d.Spec.NodeName != w.node })
@@ -116,8 +118,6 @@ func (p *planner) keepServing(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 func (p *planner) whyFree(pod *corev1.Pod, lastCall time.Time) string {
 	w := p.workload(pod)
 	switch {
-	case p.refusedReplacement(pod) != "":
-		return p.refusedReplacement(pod)
 	case !p.KeepServing || !w.stays(pod):
 		return "nothing holds it"
 	case !p.now.Before(p.giveUp(lastCall)):

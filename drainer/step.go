@@ -49,7 +49,7 @@ type Action string
 const (
 	Evict   Action = "evict"
 	Delete  Action = "delete"  // gracefully, but past whatever refuses its eviction
-	Keep    Action = "keep"    // mark it as the one that stays, for other nodes to rely on
+	Keep    Action = "keep"    // mark it as staying, for other nodes to rely on; a detached pod is given back
 	Replace Action = "replace" // detach it, so that its ReplicaSet starts another
 	Wait    Action = "wait"
 	Leave   Action = "leave" // to kubelet; the drain does not wait for it
