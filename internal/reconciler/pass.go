@@ -141,6 +141,11 @@ func (p *pass) drain() {
 	}
 	p.plan = p.drainer.Step(node, d, p.nudge)
 	p.wakeAt(p.plan.Wake)
+	if d.Held && len(p.plan.Leftovers) == 0 && p.plan.Waiting != p.awaited {
+		if p.awaited = p.plan.Waiting; !p.plan.Done {
+			p.Log.Info("Waiting for "+p.awaited, "node", p.name)
+		}
+	}
 	if p.Doomed != nil && p.drainer.HasPeer(p.node, p.Self) {
 		p.Doomed()
 	}

@@ -31,6 +31,7 @@ type state struct {
 	stepping bool // the drainer has been stepped
 	slotted  bool // the node may hold a slot, or wait for one
 	shown    string
+	awaited  string       // what the empty node was last said to wait for
 	phase    record.Phase // as the metrics have it
 
 	retries    backoff.BackOff
