@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+// The contenders' names.
+const (
+	lastcall = "Lastcall"
+	plain    = "Plain drain" // Lastcall with keep-serving and replace-first off
+	nth      = "NTH"
+	tuned    = "NTH tuned"
+	limit    = "Limit"
+)
+
+// contender is something that drains nodes.
+type contender struct {
+	name string
+	// agent and queue start it in either mode.
+	agent func(*lab.World, *lab.Node) *lab.Process
+	queue func(*lab.World) *lab.Process
+	// told is called at the moment of the notice.
+	told func(*lab.World, []*lab.Node)
+}
+
+func contenders(peerBinary string) []contender {
+	all := []contender{ours(lastcall), ours(plain, "--keep-serving=false", "--replace-first=false")}
+	if peerBinary != "" {
+		all = append(all, peer(nth, peerBinary), peer(tuned, peerBinary, "--workers=100", "--kube-api-qps=200", "--kube-api-burst=400"))
+	}
+	return append(all, contender{
+		name:  limit,
+		agent: func(*lab.World, *lab.Node) *lab.Process { return nil },
+		queue: func(*lab.World) *lab.Process { return nil },
+		told:  drainAtOnce,
+	})
+}
+
+func ours(name string, args ...string) contender {
+	return contender{
+		name:  name,
+		agent: func(w *lab.World, n *lab.Node) *lab.Process { return w.Agent(n, args...) },
+		queue: func(w *lab.World) *lab.Process {
+			p := w.Queue(args...)
+			w.Await("the leader to read its queue", func() bool { return p.Metric("lastcall_source_up") > 0 })
+			return p
+		},
+		told: func(*lab.World, []*lab.Node) {},
+	}
+}
+
+// drainAtOnce is the least that the control plane needs. It knows the pods already, runs
+// as the administrator with no proxy in between, cordons, evicts, and asks a budget again
+// every 20 ms. It minds neither deadline nor outage.
+func drainAtOnce(w *lab.World, nodes []*lab.Node) {
+	ctx := w.Context()
+	var cordons, evictions errgroup.Group
+	for _, n := range nodes {
+		cordons.Go(func() error {
+			_, err := w.Client.CoreV1().Nodes().Patch(ctx, n.Name, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`), metav1.PatchOptions{})
+			return err
+		})
+	}
+	w.Must(cordons.Wait())
+	evictions.SetLimit(128)
+	for _, n := range nodes {
+		for _, pod := range n.Pods() {
+			evictions.Go(func() error { return evictUntilAllowed(ctx, w, pod.Name) })
+		}
+	}
+	w.Must(evictions.Wait())
+}
+
+func evictUntilAllowed(ctx context.Context, w *lab.World, pod string) error {
+	eviction := &policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Namespace: w.Namespace, Name: pod}}
+	return wait.PollUntilContextCancel(ctx, 20*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		err := w.Client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(w.Namespace).Resource("pods").Name(pod).
+			SubResource("eviction").MaxRetries(0).Body(eviction).Do(ctx).Error()
+		if apierrors.IsTooManyRequests(err) || apierrors.IsConflict(err) {
+			return false, nil
+		}
+		return true, err
+	})
+}

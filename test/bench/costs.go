@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/lastcall/lastcall/test/cloud/aws"
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+// usage is what the kernel has counted for a process.
+type usage struct {
+	cpu            time.Duration
+	resident, peak int64 // KiB
+}
+
+func usageOf(w *lab.World, p *lab.Process) (u usage) {
+	if p == nil {
+		return u
+	}
+	proc := fmt.Sprintf("/proc/%d/", p.PID())
+	status, err := os.ReadFile(proc + "status")
+	w.Must(err)
+	for line := range strings.Lines(string(status)) {
+		// Each matches one line, and fails on the rest.
+		_, _ = fmt.Sscanf(line, "VmRSS: %d", &u.resident)
+		_, _ = fmt.Sscanf(line, "VmHWM: %d", &u.peak)
+	}
+	// The threads' own counters are in nanoseconds, where the process's is in ticks of 10 ms.
+	threads, err := os.ReadDir(proc + "task")
+	w.Must(err)
+	for _, thread := range threads {
+		var ran time.Duration
+		text, err := os.ReadFile(proc + "task/" + thread.Name() + "/schedstat")
+		w.Must(err)
+		_, err = fmt.Sscan(string(text), &ran)
+		w.Must(err)
+		u.cpu += ran
+	}
+	return u
+}
+
+func idle(w *lab.World, p *lab.Process, title string, period time.Duration) []figure {
+	w.Sleep(5 * time.Second)
+	start, before := time.Now(), usageOf(w, p)
+	w.Sleep(period)
+	after := usageOf(w, p)
+	return []figure{
+		mebibytes(title+": memory", after.resident),
+		{title: title + ": CPU", unit: "millicores", value: 1000 * float64(after.cpu-before.cpu) / float64(period)},
+		number(fmt.Sprintf("%s: API calls in %.0f s", title, period.Seconds()), len(w.API.Calls(lab.Match{}).Since(start))),
+	}
+}
+
+func idleAgent(w *lab.World, c contender) []figure {
+	return idle(w, c.agent(w, w.Node("quiet")), "Idle agent", 30*time.Second)
+}
+
+func idleLeader(nodes int) story {
+	return func(w *lab.World, c contender) []figure {
+		w.Pool("node", nodes)
+		return idle(w, c.queue(w), fmt.Sprintf("Idle leader among %d empty nodes", nodes), 10*time.Second)
+	}
+}
+
+// backlog puts one warning behind many of another cluster's.
+func backlog(messages int) story {
+	return func(w *lab.World, c contender) []figure {
+		doomed, other := w.Node("doomed"), w.Node("other")
+		apps(w, 1, 2, doomed, other)
+		for range messages {
+			w.Cloud.Send(aws.StrangersWarning())
+		}
+		doomed.Preempt(spotNotice)
+		command := w.QueueCommand()
+		start := time.Now()
+		p := w.Start(command)
+		doomed.AwaitEmpty()
+		title, used := fmt.Sprintf("Behind %d foreign messages", messages), usageOf(w, p)
+		return []figure{
+			seconds(title+": start to first eviction", w.Score().Pods.Removed()[0].Removed.Sub(start)),
+			seconds(title+": own CPU time", used.cpu), mebibytes(title+": peak memory", used.peak),
+		}
+	}
+}
+
+// commands times the operator's tool, and an agent, in a cluster with 20 pods on each node.
+func commands(nodes int) story {
+	return func(w *lab.World, c contender) (figures []figure) {
+		pool := w.Pool("node", nodes)
+		apps(w, nodes, 20, pool...)
+		size := fmt.Sprintf("%d nodes, %d pods", nodes, 20*nodes)
+		agent := c.agent(w, pool[0])
+		binary, err := w.Lab.Program("cmd/lastcall")
+		w.Must(err)
+		for _, args := range [][]string{{"doctor"}, {"plan", pool[0].Name}, {"drill", pool[0].Name, "--yes"}, {"report"}} {
+			cmd := exec.CommandContext(w.Context(), binary, args...)
+			cmd.Env = append(w.Env(), "KUBECONFIG="+w.Lab.Kubeconfig)
+			start := time.Now()
+			// Doctor exits with 1 over its findings.
+			if out, err := cmd.CombinedOutput(); err != nil && (args[0] != "doctor" || cmd.ProcessState.ExitCode() != 1) {
+				w.Must(fmt.Errorf("%s: %w\n%s", args[0], err, out))
+			}
+			title := size + ": " + args[0]
+			figures = append(figures, seconds(title, time.Since(start)), mebibytes(title+", peak memory", cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+		}
+		return append(figures, mebibytes(size+": draining agent, peak memory", usageOf(w, agent).peak))
+	}
+}

@@ -1,0 +1,109 @@
+// Command bench plays the same scenarios against Lastcall, against a drainer that hears
+// its notice with no delay and, given its binary, against aws-node-termination-handler.
+// Every figure comes from the lab's score or from the kernel, never from a contender.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+func main() {
+	peer := flag.String("peer", "", "the binary of aws-node-termination-handler")
+	only := flag.String("only", "compare", "scenarios or groups (compare, features, wide, scale), with commas")
+	who := flag.String("who", "", "contenders, with commas (default all)")
+	runs := flag.Int("runs", 0, "runs of each scenario, in place of its own number")
+	chart := flag.String("chart", "", "where to write the comparison as SVG")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+
+	b := &bench{ctx: ctx, contenders: contenders(*peer), runs: *runs}
+	if *who != "" {
+		b.contenders = slices.DeleteFunc(b.contenders, func(c contender) bool { return !slices.Contains(strings.Split(*who, ","), c.name) })
+	}
+	err := b.playAll(strings.Split(*only, ","))
+	b.closeLab()
+	stop()
+	b.results.write(os.Stdout)
+	if err == nil && *chart != "" {
+		err = b.results.draw(*chart)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+
+		os.Exit(1)
+	}
+}
+
+type bench struct {
+	ctx        context.Context
+	contenders []contender
+	runs       int
+	lab        *lab.Lab
+	results    results
+}
+
+func (b *bench) playAll(only []string) error {
+	for _, name := range only {
+		chosen := slices.DeleteFunc(scenarios(), func(s scenario) bool { return s.name != name && s.group != name })
+		if len(chosen) == 0 {
+			return fmt.Errorf("there is no scenario or group %q", name)
+		}
+		for _, s := range chosen {
+			if b.runs > 0 {
+				s.runs = b.runs
+			}
+			// Contenders take turns, so that a drift in the machine's speed hits all alike.
+			for run := range s.runs {
+				for _, c := range b.contenders {
+					if !slices.Contains(s.who, c.name) || (c.name == s.once && run > 0) {
+						continue
+					}
+					if err := b.play(s, c); err != nil {
+						return fmt.Errorf("%s, %s: %w", s.name, c.name, err)
+					}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (b *bench) play(s scenario, c contender) (err error) {
+	// A large world takes longer to delete than a control plane does to start.
+	if s.large {
+		b.closeLab()
+		defer b.closeLab()
+	}
+	if b.lab == nil {
+		if b.lab, err = lab.Start(b.ctx, lab.Options{NodeGrace: time.Hour}); err != nil {
+			return err
+		}
+	}
+	return lab.Run(b.ctx, s.name, os.Stderr, func(t lab.T) {
+		w := b.lab.World(t, s.cloud())
+		w.Patience = 15 * time.Minute
+		figures := s.play(w, c)
+		fmt.Fprintf(os.Stderr, "%s, %s: %v\n", s.name, c.name, figures)
+		b.results.add(c.name, figures)
+	})
+}
+
+func (b *bench) closeLab() {
+	if b.lab != nil {
+		if err := b.lab.Close(); err != nil {
+			fmt.Fprintln(os.Stderr, "bench:", err)
+		}
+		b.lab = nil
+	}
+}

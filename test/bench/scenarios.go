@@ -1,0 +1,65 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/lastcall/lastcall/test/cloud"
+	"github.com/lastcall/lastcall/test/cloud/aws"
+	"github.com/lastcall/lastcall/test/cloud/azure"
+	"github.com/lastcall/lastcall/test/cloud/gcp"
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+// scenario is a story that gives figures.
+type scenario struct {
+	name, group string
+	who         []string
+	// once is a contender too slow to run more than once.
+	once  string
+	runs  int
+	large bool
+	cloud func() cloud.Cloud
+	play  story
+}
+
+type story func(*lab.World, contender) []figure
+
+func scenarios() []scenario {
+	onAWS := func() cloud.Cloud { return aws.New() }
+	all, alone := []string{lastcall, nth, tuned, limit}, []string{lastcall}
+	list := []scenario{
+		{name: "react", group: "compare", who: all, runs: 11, cloud: onAWS, play: react("Notice to first eviction", false)},
+		{name: "30-pods", group: "compare", who: all, runs: 5, cloud: onAWS, play: fullNode(10, 3)},
+		{name: "110-pods", group: "compare", who: all, once: nth, runs: 5, cloud: onAWS, play: fullNode(11, 10)},
+		{name: "budget", group: "compare", who: all, once: nth, runs: 3, cloud: onAWS, play: oneAtATime},
+		{name: "50-nodes", group: "compare", who: all, once: nth, runs: 3, large: true, cloud: onAWS, play: massReclaim(50, 20)},
+		{name: "idle", group: "compare", who: []string{lastcall, nth}, runs: 1, cloud: onAWS, play: idleAgent},
+
+		{name: "ten-apps", group: "features", who: []string{lastcall, plain}, runs: 5, cloud: onAWS, play: everyReplica},
+		{name: "hook", group: "features", who: alone, runs: 5, cloud: onAWS, play: release},
+	}
+	for _, c := range []struct {
+		name, title string
+		cloud       func() cloud.Cloud
+	}{
+		{"aws", "AWS", onAWS},
+		{"gcp", "Google Cloud", func() cloud.Cloud { return gcp.New() }},
+		{"azure", "Azure", func() cloud.Cloud { return azure.New() }},
+	} {
+		list = append(list,
+			scenario{name: c.name + "-agent", group: "wide", who: alone, runs: 11, cloud: c.cloud, play: react(c.title+", agent: notice to first eviction", false)},
+			scenario{name: c.name + "-queue", group: "wide", who: alone, runs: 5, cloud: c.cloud, play: react(c.title+", queue: notice to first eviction", true)},
+		)
+	}
+	for _, size := range []int{1, 10} {
+		for _, s := range []scenario{
+			{name: "reclaim", play: massReclaim(50*size, 4)},
+			{name: "leader", play: idleLeader(500 * size)},
+			{name: "backlog", play: backlog(1000 * size)},
+			{name: "cli", play: commands(50 * size)},
+		} {
+			list = append(list, scenario{name: fmt.Sprintf("%s-x%d", s.name, size), group: "scale", who: alone, runs: 1, large: true, cloud: onAWS, play: s.play})
+		}
+	}
+	return list
+}
