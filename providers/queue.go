@@ -40,6 +40,9 @@ type Message struct {
 type Event struct {
 	Machine string
 	Change  Change
+	// Reused is set by clouds that give a machine's name to its replacements, and do not
+	// say which they mean. Such an event is not about a Node that is younger than it.
+	Reused bool
 	// Notice always has Issued set. An Ended event needs only its ID besides,
 	// and a Running event nothing else.
 	Notice Notice

@@ -34,8 +34,9 @@ func (r *Record) Report(node *corev1.Node, source string, open []Entry) {
 // Hear takes one event from the queue, which may be late, repeated or out of order.
 func (r *Record) Hear(node *corev1.Node, event providers.Event, seen time.Time) {
 	e := Entry{Notice: event.Notice, Source: FromQueue, Seen: seen}
+	e.Issued = Stamp(e.Issued) // or a repeat would look newer than what was stored of it
 	known := r.Find(FromQueue, e.ID)
-	if known != nil && known.Extendable() && !known.Released.IsZero() && e.Hold != nil && Stamp(e.Issued).After(known.Issued) {
+	if known != nil && known.Extendable() && !known.Released.IsZero() && e.Hold != nil && e.Issued.After(known.Issued) {
 		// The hook has fired again, as it does when a machine leaves its warm pool for good.
 		r.Forget(FromQueue, e.ID)
 		known = nil
@@ -43,6 +44,7 @@ func (r *Record) Hear(node *corev1.Node, event providers.Event, seen time.Time) 
 	switch {
 	case event.Change == providers.Running:
 		r.running(e.Issued)
+	case event.Reused && e.Issued.Before(node.CreationTimestamp.Time):
 	case known != nil && known.Issued.After(e.Issued):
 	case event.Change == providers.Ended:
 		r.End(FromQueue, e.ID, e.Issued)
@@ -87,6 +89,10 @@ func (r *Record) Open(node *corev1.Node, e Entry) {
 	}
 	if e.Deadline.IsZero() && known.Deadline.IsZero() && !e.Off {
 		e.Issued = known.Issued
+	}
+	if e.Stopping && e.Hold == nil {
+		// News that the cloud went ahead can overtake its reply to our answer, which is still to be noted.
+		e.Hold = known.Hold
 	}
 	known.Notice = e.Notice
 }

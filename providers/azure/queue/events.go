@@ -102,6 +102,7 @@ func eventsOf(e azure.Event, owner azure.Resource, issued time.Time) ([]provider
 			return nil, unusable(providers.Unreadable, err)
 		}
 		event := eventFor(e, m, issued)
+		event.Reused = true
 		if set, _ := scaleSetOf(name); event.Notice.Hold != nil && owner.Type == azure.ScaleSets && set == owner.Name {
 			event.Notice.Hold.Ref = map[string]string{scopeKey: azure.ScaleSets}
 		}
