@@ -83,6 +83,7 @@ func (c *Consumer) Run(nodes Nodes) {
 	c.nodes = nodes
 	c.status.set(nil)
 	defer c.Health.Set(record.FromQueue, nil)
+	defer metrics.SourceUp.DeleteLabelValues(record.FromQueue) // a standby reads nothing
 	for range 4 {
 		go c.acknowledge()
 	}
