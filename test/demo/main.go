@@ -1,0 +1,76 @@
+// Command demo is `make demo`: the real programs drain two nodes of a real control plane,
+// while a one-replica service takes real requests. The kubelets and the cloud are the lab's.
+//
+// $CLOUD picks the mock cloud. The exit status is 0 only if the story held.
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/lastcall/lastcall/internal/console"
+	"github.com/lastcall/lastcall/test/cloud"
+	"github.com/lastcall/lastcall/test/cloud/aws"
+	"github.com/lastcall/lastcall/test/cloud/azure"
+	"github.com/lastcall/lastcall/test/cloud/gcp"
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+// setting is a cloud, with its own words for what happens.
+type setting struct {
+	title, reclaim, scaleIn string
+	open                    func() cloud.Cloud
+}
+
+var settings = map[string]setting{
+	"aws":   {"AWS", "spot interruption", "lifecycle hook", func() cloud.Cloud { return aws.New() }},
+	"gcp":   {"Google Cloud", "preemption", "graceful shutdown", func() cloud.Cloud { return gcp.New() }},
+	"azure": {"Azure", "spot eviction", "Terminate event", func() cloud.Cloud { return azure.New() }},
+}
+
+func main() {
+	// A reader that has left, such as head, must not end the demo before it has cleaned up.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := run(ctx, cmp.Or(os.Getenv("CLOUD"), "aws"), newScreen(os.Stdout))
+	interrupted := ctx.Err() != nil
+	stop()
+	switch {
+	case interrupted:
+		fmt.Fprintln(os.Stderr, "\ndemo: interrupted, and cleaned up")
+		os.Exit(130)
+	case err != nil:
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, name string, out *screen) (err error) {
+	s, ok := settings[name]
+	if !ok {
+		return fmt.Errorf("CLOUD is %q; use aws, gcp or azure", name)
+	}
+	out.Line(console.Bold.Text("Lastcall on a mock of " + s.title))
+	out.note("Starting etcd, the API server, the scheduler and the controllers on loopback.")
+	l, err := lab.Start(ctx, lab.Options{})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, l.Close()) }()
+
+	out.note("Building Lastcall. The first time takes a few minutes.")
+	for _, program := range []string{"cmd/lastcall-agent", "cmd/lastcall-queue", "cmd/lastcall", "test/app"} {
+		if _, err := l.Program(program); err != nil || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+	}
+	return lab.Run(ctx, "shop", os.Stderr, func(t lab.T) {
+		d := &demo{World: l.World(t, s.open()), t: t, setting: s, out: out}
+		d.play()
+	})
+}
