@@ -29,6 +29,7 @@ type lifecycle struct {
 }
 
 type search struct {
+	state   string
 	stop    context.CancelFunc
 	done    chan struct{}
 	notices []providers.Notice // set before done is closed
@@ -40,15 +41,15 @@ func (l *lifecycle) Read(ctx context.Context) ([]providers.Notice, error) {
 	if err != nil && !errors.Is(err, errAbsent) {
 		return nil, err
 	}
+	if l.search != nil && l.search.state != state {
+		l.search.stop()
+		l.search = nil
+	}
 	if state != "Terminated" && !strings.HasPrefix(state, "Warmed:") {
-		if l.search != nil {
-			l.search.stop()
-			l.search = nil
-		}
 		return nil, nil
 	}
 	if l.search == nil {
-		l.search = l.start(ctx)
+		l.search = l.start(ctx, state)
 	}
 	select {
 	case <-l.search.done:
@@ -69,15 +70,15 @@ func (l *lifecycle) Wait(ctx context.Context) {
 
 // start searches in the background until it succeeds or is stopped. It returns
 // after the first attempt, or when patience runs out.
-func (l *lifecycle) start(read context.Context) *search {
+func (l *lifecycle) start(read context.Context, state string) *search {
 	ctx, stop := context.WithCancel(context.WithoutCancel(read))
-	s := &search{stop: stop, done: make(chan struct{})}
+	s := &search{state: state, stop: stop, done: make(chan struct{})}
 	s.pending = s.done
 	first, tried := context.WithTimeout(read, patience)
 	go func() {
 		defer tried()
 		pace := backoff.NewExponentialBackOff(backoff.WithMaxInterval(15*time.Second), backoff.WithMaxElapsedTime(0))
-		notices, err := backoff.RetryNotifyWithData(func() ([]providers.Notice, error) { return l.find(ctx) },
+		notices, err := backoff.RetryNotifyWithData(func() ([]providers.Notice, error) { return l.find(ctx, state) },
 			backoff.WithContext(pace, ctx), func(err error, _ time.Duration) {
 				l.warn.Do(func() {
 					l.log.Warn("Cannot find this instance's lifecycle hooks, so draining on --assumed-hook-timeout and completing none",
@@ -95,7 +96,7 @@ func (l *lifecycle) start(read context.Context) *search {
 }
 
 // find gives a notice for each of our terminate hooks or, if there is none, one without a hold.
-func (l *lifecycle) find(ctx context.Context) ([]providers.Notice, error) {
+func (l *lifecycle) find(ctx context.Context, state string) ([]providers.Notice, error) {
 	client := l.instance.hooks
 	id, err := l.instance.orOwn(ctx, l.instance.id)
 	if err != nil {
@@ -118,7 +119,11 @@ func (l *lifecycle) find(ctx context.Context) ([]providers.Notice, error) {
 		switch {
 		case h.Launch:
 		case client.Ours(h.Name):
-			ours = append(ours, h.Notice())
+			n := h.Notice()
+			if !strings.HasSuffix(state, "Terminated") {
+				n.ID += "/warm-pool" // the same hook fires again when the instance leaves the pool for good
+			}
+			ours = append(ours, n)
 		default: // somebody else's hook holds the instance, and may let go at any time
 			period = min(h.Timeout, client.Assumed)
 		}

@@ -113,6 +113,12 @@ func TestOnlyLeavingServiceIsAScaleIn(t *testing.T) {
 	}
 	a.machine.ScaleInToWarmPool(time.Minute)
 	a.settle()
+	warming := drainHook
+	warming.ID += "/warm-pool"
+	a.expect("lifecycle", warming)
+
+	a.machine.SetMetadata(mock.LifecyclePath, "Warmed:Terminated")
+	a.settle()
 	a.expect("lifecycle", drainHook)
 	a.stay()
 }

@@ -57,8 +57,8 @@ func open(c providers.MetadataConfig, options hooks.Options) (providers.Metadata
 		return nil, err
 	}
 	i.sources = map[string]providers.Source{
-		"spot":      &spotOnly{document: document{service, "spot/instance-action", spotInterval, parseSpot}},
-		"rebalance": &spotOnly{document: document{service, "events/recommendations/rebalance", slowInterval, parseRebalance}},
+		"spot":      &spot{document: document{service, "spot/instance-action", spotInterval, parseSpot}},
+		"rebalance": document{service, "events/recommendations/rebalance", slowInterval, parseRebalance},
 		"scheduled": document{service, "events/maintenance/scheduled", slowInterval, parseScheduled},
 		"lifecycle": &lifecycle{instance: i, log: c.Log},
 	}

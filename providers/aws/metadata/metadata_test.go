@@ -90,15 +90,15 @@ func TestSpotInterruptions(t *testing.T) {
 	a.expect("spot", providers.Notice{ID: "spot", Kind: providers.Preemption, Detail: "spot terminate", Period: 2 * time.Minute})
 }
 
-func TestOnlyAnOnDemandInstanceStopsPollingForSpot(t *testing.T) {
-	for purchase, polls := range map[string]int{"on-demand": 1, "spot": 3, "": 3, "<html>": 3} {
+func TestOnlyAnOnDemandInstanceIsPolledSlowlyForSpot(t *testing.T) {
+	for purchase, want := range map[string]time.Duration{"on-demand": slowInterval, "spot": spotInterval, "": spotInterval, "<html>": spotInterval} {
 		a := start(t, mock.Spec{})
 		a.machine.SetMetadata(mock.PurchasePath, purchase)
 		for range 3 {
 			a.expect("spot")
 		}
-		if got, asked := a.machine.Requests(mock.SpotPath), a.machine.Requests(mock.PurchasePath); got != polls || asked != 1 {
-			t.Errorf("life cycle %q: %d polls and %d questions; want %d and 1", purchase, got, asked, polls)
+		if got, asked := a.Sources()["spot"].(*spot).interval, a.machine.Requests(mock.PurchasePath); got != want || asked != 1 {
+			t.Errorf("life cycle %q: polled every %s, after %d questions; want %s and 1", purchase, got, asked, want)
 		}
 	}
 }

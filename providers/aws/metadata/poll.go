@@ -45,35 +45,26 @@ func tick(ctx context.Context, interval time.Duration, early <-chan struct{}) {
 	}
 }
 
-// spotOnly is a document that an on-demand instance never has, and need not poll for.
-type spotOnly struct {
+// spot is the source that is polled fast, unless the instance says that it is on-demand.
+// Even then it is polled now and then: AWS's own metadata mock, with which people try a
+// handler out, says "on-demand" and serves a spot notice.
+type spot struct {
 	document
-	purchase string // how the instance was bought, once known
-	asked    time.Time
+	known bool // whether the instance has said how it was bought
+	asked time.Time
 }
 
-const (
-	onDemand    = "on-demand"
-	askInterval = time.Minute
-)
+const askInterval = time.Minute
 
-func (s *spotOnly) Read(ctx context.Context) ([]providers.Notice, error) {
-	if s.purchase == onDemand {
-		return nil, nil
-	}
+func (s *spot) Read(ctx context.Context) ([]providers.Notice, error) {
 	notices, err := s.document.Read(ctx)
 	// Asking comes second, so that it delays no notice. Until there is an answer, assume spot.
-	if err == nil && len(notices) == 0 && s.purchase == "" && time.Since(s.asked) > askInterval {
-		s.asked = time.Now()
-		s.purchase, _ = s.service.word(ctx, "instance-life-cycle")
+	if err == nil && len(notices) == 0 && !s.known && time.Since(s.asked) > askInterval {
+		purchase, failure := s.service.word(ctx, "instance-life-cycle")
+		s.known, s.asked = failure == nil, time.Now()
+		if purchase == "on-demand" {
+			s.interval = slowInterval
+		}
 	}
 	return notices, err
-}
-
-func (s *spotOnly) Wait(ctx context.Context) {
-	if s.purchase == onDemand {
-		tick(ctx, slowInterval, nil)
-	} else {
-		s.document.Wait(ctx)
-	}
 }
