@@ -95,7 +95,7 @@ func assemble(events []*corev1.Event) []Termination {
 }
 
 // Began is the cordon or, if there was none, the notice.
-func (t Termination) Began() time.Time { return cmp.Or(t.Cordoned, t.Noticed) }
+func (t Termination) Began() time.Time { return first(t.Cordoned, t.Noticed) }
 
 // continuedBy goes by the start of the drain, which its moments share. Before that, it goes by the notice.
 func (t Termination) continuedBy(m timeline.Moment) bool {

@@ -1,0 +1,136 @@
+package cli_test
+
+import (
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/logind"
+	"github.com/lastcall/lastcall/internal/record"
+	"github.com/lastcall/lastcall/test/cloud/aws"
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+// slowToReplace puts a lone replica on the node, whose replacement finds no room.
+func slowToReplace(w *lab.World, name string, node *lab.Node) {
+	node.Update(func(n *corev1.Node) { n.Labels["seat"] = name })
+	w.Deployment(lab.App{Name: name, On: lab.On(node), Edit: func(p *corev1.PodTemplateSpec) { p.Spec.NodeSelector["seat"] = name }})
+}
+
+func awaitDetached(w *lab.World, node *lab.Node) {
+	w.Await("a detached pod on "+node.Name, func() bool {
+		pods := node.Pods()
+		return len(pods) == 1 && pods[0].Labels[drainer.MarkLabel] != "" && len(pods[0].OwnerReferences) == 0
+	})
+}
+
+// account makes a user with only these rights, and returns the variable $TOKEN for --token.
+func account(w *lab.World, rules ...rbacv1.PolicyRule) string {
+	meta, options := metav1.ObjectMeta{Name: w.Namespace + "-user"}, metav1.CreateOptions{}
+	_, err := w.Client.RbacV1().ClusterRoles().Create(w.Context(), &rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules}, options)
+	w.Must(err)
+	_, err = w.Client.RbacV1().ClusterRoleBindings().Create(w.Context(), &rbacv1.ClusterRoleBinding{
+		ObjectMeta: meta, RoleRef: rbacv1.RoleRef{Kind: "ClusterRole", Name: meta.Name},
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: w.Namespace, Name: "default"}},
+	}, options)
+	w.Must(err)
+	w.AwaitPermission(w.Namespace, "default", rules[0])
+	return "TOKEN=" + w.Token(w.Namespace, "default", nil)
+}
+
+func rule(group, resource string, verbs ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
+}
+
+func TestCleanupRestoresAllButADoomedNode(t *testing.T) {
+	t.Parallel()
+	w := ownCluster(t, aws.New())
+	doomed, drilled, later, theirs := w.Node("doomed"), w.Node("drilled"), w.Node("later"), w.Node("theirs")
+	slowToReplace(w, "api", doomed)
+	slowToReplace(w, "web", drilled)
+	w.Settle()
+	theirs.Update(func(n *corev1.Node) { n.Spec.Unschedulable = true })
+	later.Update(func(n *corev1.Node) { metav1.SetMetaDataAnnotation(&n.ObjectMeta, logind.Annotation, "{}") })
+	agents := []*lab.Process{w.Agent(doomed), w.Agent(drilled), w.Agent(later), w.Agent(theirs)}
+
+	doomed.Machine.Preempt(10 * time.Minute)
+	later.Machine.Maintain(time.Now().Add(72 * time.Hour))
+	for _, node := range []*lab.Node{drilled, theirs} {
+		node.Update(func(n *corev1.Node) {
+			metav1.SetMetaDataAnnotation(&n.ObjectMeta, record.Annotation, `{"version":1,"notices":[{"id":"d","kind":"drill","source":"drill",
+				"period":600000000000,"seen":"`+time.Now().UTC().Format(time.RFC3339)+`"}]}`)
+		})
+	}
+	awaitDetached(w, doomed)
+	awaitDetached(w, drilled)
+	w.Await("the other marks", func() bool { return later.Tainted(record.AtRisk) && theirs.Tainted(drainer.Taint) })
+	for _, agent := range agents {
+		agent.Kill()
+	}
+
+	// These are the rights of the chart's hook.
+	script(t, w, `
+lastcall cleanup --token $TOKEN
+stdout '-doomed kept +it has a live preemption notice$'
+stdout '-drilled restored$'
+stdout '-later restored$'
+stdout '-theirs restored +it stays cordoned, because someone else wants that$'
+stdout '^4 nodes: 3 restored, 1 kept, 0 failed$'
+
+exec kubectl get nodes
+stdout '-doomed +Ready,SchedulingDisabled'
+stdout '-theirs +Ready,SchedulingDisabled'
+stdout -count=2 SchedulingDisabled
+exec kubectl get node $NS-drilled $NS-later $NS-theirs -o yaml
+! stdout '[^.]lastcall.io/|Lastcall|exclude-from-external'
+exec kubectl get pods -n $NS -l 'lastcall.io/marked' -o name
+! stdout .
+exec kubectl get pods -n $NS -l '!pod-template-hash' -o name
+! stdout .
+
+lastcall cleanup --token $TOKEN -o json
+stdout -count=3 '"outcome": "untouched"'
+`, account(w, rule("", "nodes", "get", "list", "patch"), rule("", "nodes/status", "patch"), rule("", "pods", "list", "patch"),
+		rule("", "pods/eviction", "create"), rule("apps", "replicasets", "get")))
+
+	if removed := w.Score().Pods.Removed(); len(removed.Where(func(p lab.PodScore) bool { return !p.Ready.IsZero() && p.Evicted })) > 0 {
+		t.Errorf("cleanup evicted pods that have a ReplicaSet: %v", removed)
+	}
+}
+
+func TestCleanupOfOddRecords(t *testing.T) {
+	t.Parallel()
+	w := lab.New(t, nil)
+	node := w.Node("odd")
+	script(t, w, `
+# Whose the cordon is cannot be known.
+exec kubectl cordon $NODE
+exec kubectl taint node $NODE lastcall.io/draining:NoSchedule
+exec kubectl annotate node $NODE lastcall.io/record=nonsense
+lastcall cleanup node/$NODE
+stdout 'restored +it stays cordoned, because its record was unreadable'
+exec kubectl get node $NODE -o yaml
+stdout 'unschedulable: true'
+! stdout '[^.]lastcall.io/'
+
+# The node has outlasted this notice by years.
+exec kubectl annotate node $NODE 'lastcall.io/record={"version":1,"phase":"drained","changed":{"cordon":true},"notices":[{"id":"s","kind":"preemption","source":"queue","due":true,"seen":"2020-01-01T00:00:00Z","period":1000000000}]}'
+status 2 lastcall cleanup $NODE --token $TOKEN
+stderr 'restore node .*cannot patch resource "nodes"'
+lastcall cleanup $NODE
+stdout 'restored$'
+exec kubectl get node $NODE
+! stdout SchedulingDisabled
+
+exec kubectl annotate node $NODE 'lastcall.io/record={"version":99}'
+status 2 lastcall cleanup $NODE
+stderr 'written by a newer release'
+
+status 2 lastcall cleanup nowhere
+stderr '^error: there is no node "nowhere"$'
+`, "NODE="+node.Name, account(w, rule("", "nodes", "list"), rule("", "pods", "list")))
+}
