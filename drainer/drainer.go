@@ -7,7 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 )
 
 // Options configure a Drainer.
@@ -29,7 +29,7 @@ type Options struct {
 // Drainer carries out plans. It is safe for concurrent use, by one goroutine for each node.
 type Drainer struct {
 	ctx     context.Context
-	client  kubernetes.Interface
+	client  rest.Interface
 	options Options
 	turns   chan struct{}
 
@@ -57,9 +57,10 @@ type nodeDrain struct {
 	returned map[Workload][]time.Time
 }
 
-// New returns a Drainer that works until ctx ends. The client should have no rate limit
-// of its own (rest.Config.QPS = -1): a full node takes over a hundred requests at once.
-func New(ctx context.Context, client kubernetes.Interface, o Options) *Drainer {
+// New returns a Drainer that works until ctx ends. Give it a clientset's
+// CoreV1().RESTClient(), through which it reaches every API group that it needs. That should
+// have no rate limit (rest.Config.QPS = -1): a full node takes over a hundred requests at once.
+func New(ctx context.Context, client rest.Interface, o Options) *Drainer {
 	if o.Observe == nil {
 		o.Observe = func(string, Step) {}
 	}

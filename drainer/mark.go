@@ -11,8 +11,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
+
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
 const (
@@ -50,7 +52,7 @@ func markOf(pod *corev1.Pod) mark {
 
 // setMark marks a pod, and takes its hash off or puts it back in the same write, so that
 // no crash can leave an orphan that nobody looks for.
-func setMark(ctx context.Context, client kubernetes.Interface, step Step) error {
+func setMark(ctx context.Context, client rest.Interface, step Step) error {
 	pod, old := step.Pod, markOf(step.Pod)
 	m := mark{Version: markVersion, ReplicaSet: old.ReplicaSet, Hash: old.Hash}
 	labels := map[string]*string{MarkLabel: ptr.To("true")}
@@ -72,7 +74,7 @@ func setMark(ctx context.Context, client kubernetes.Interface, step Step) error 
 }
 
 // patchMetadata fails with a conflict unless the pod is still as given.
-func patchMetadata(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, labels map[string]*string, mark *string) error {
+func patchMetadata(ctx context.Context, client rest.Interface, pod *corev1.Pod, labels map[string]*string, mark *string) error {
 	type metadata struct {
 		ResourceVersion string             `json:"resourceVersion"`
 		Labels          map[string]*string `json:"labels"`
@@ -82,17 +84,17 @@ func patchMetadata(ctx context.Context, client kubernetes.Interface, pod *corev1
 	if err != nil {
 		return err
 	}
-	return podRequest(client.CoreV1().RESTClient().Patch(types.MergePatchType), pod).Body(patch).Do(ctx).Error()
+	return podRequest(client.Patch(types.MergePatchType), pod).Body(patch).Do(ctx).Error()
 }
 
 // Marked lists the marked pods of one node or, given "", of all.
-func Marked(ctx context.Context, client kubernetes.Interface, node string) ([]corev1.Pod, error) {
+func Marked(ctx context.Context, client rest.Interface, node string) ([]corev1.Pod, error) {
 	options := metav1.ListOptions{LabelSelector: MarkLabel}
 	if node != "" {
 		options.FieldSelector = "spec.nodeName=" + node
 	}
-	list, err := client.CoreV1().Pods("").List(ctx, options)
-	if err != nil {
+	var list corev1.PodList
+	if err := kube.Pods.In(client.Get(), "").VersionedParams(&options, metav1.ParameterCodec).Do(ctx).Into(&list); err != nil {
 		return nil, fmt.Errorf("list marked pods: %w", err)
 	}
 	return list.Items, nil
@@ -101,7 +103,7 @@ func Marked(ctx context.Context, client kubernetes.Interface, node string) ([]co
 // Readopt undoes the marks on a node that is no longer being drained. A detached pod goes
 // back to its ReplicaSet, which then drops whichever pod it has too many, or is evicted if
 // that ReplicaSet is gone. Call it again after an error.
-func Readopt(ctx context.Context, client kubernetes.Interface, node string) error {
+func Readopt(ctx context.Context, client rest.Interface, node string) error {
 	pods, err := Marked(ctx, client, node)
 	errs := []error{err}
 	for i := range pods {
@@ -113,13 +115,13 @@ func Readopt(ctx context.Context, client kubernetes.Interface, node string) erro
 	return errors.Join(errs...)
 }
 
-func readopt(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod) error {
+func readopt(ctx context.Context, client rest.Interface, pod *corev1.Pod) error {
 	if terminating(pod) {
 		return nil
 	}
 	labels := map[string]*string{MarkLabel: nil}
 	if m := markOf(pod); m.detached() {
-		owner, err := client.AppsV1().ReplicaSets(pod.Namespace).Get(ctx, m.ReplicaSet, metav1.GetOptions{})
+		owner, err := kube.ReplicaSets.Get(ctx, client, pod.Namespace, m.ReplicaSet)
 		if apierrors.IsNotFound(err) || (err == nil && owner.DeletionTimestamp != nil) {
 			return evict(ctx, client, pod, max(OwnGrace(pod), time.Second))
 		}

@@ -12,13 +12,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
+
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
 // send makes the request that a step calls for.
-func send(ctx context.Context, client kubernetes.Interface, step Step) error {
+func send(ctx context.Context, client rest.Interface, step Step) error {
 	switch step.Action {
 	case Evict:
 		return evict(ctx, client, step.Pod, step.Grace)
@@ -32,7 +33,7 @@ func send(ctx context.Context, client kubernetes.Interface, step Step) error {
 // podRequest turns client-go's retries off. It would sleep through up to ten Retry-After
 // answers, and then send a grace that no longer fits.
 func podRequest(r *rest.Request, pod *corev1.Pod) *rest.Request {
-	return r.Namespace(pod.Namespace).Resource("pods").Name(pod.Name).MaxRetries(0)
+	return kube.Pods.In(r, pod.Namespace).Name(pod.Name).MaxRetries(0)
 }
 
 // deleteOptions name the pod by UID, so that a StatefulSet's namesake is never hit.
@@ -43,17 +44,17 @@ func deleteOptions(pod *corev1.Pod, grace time.Duration) *metav1.DeleteOptions {
 	}
 }
 
-func evict(ctx context.Context, client kubernetes.Interface, pod *corev1.Pod, grace time.Duration) error {
+func evict(ctx context.Context, client rest.Interface, pod *corev1.Pod, grace time.Duration) error {
 	eviction := &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
 		DeleteOptions: deleteOptions(pod, grace),
 	}
-	return podRequest(client.PolicyV1().RESTClient().Post().AbsPath("/api/v1"), pod).SubResource("eviction").Body(eviction).Do(ctx).Error()
+	return podRequest(client.Post(), pod).SubResource("eviction").Body(eviction).Do(ctx).Error()
 }
 
 // bypass deletes a pod, after giving it the condition that an eviction would have, which
 // Jobs' failure policies look for.
-func bypass(ctx context.Context, client kubernetes.Interface, step Step) error {
+func bypass(ctx context.Context, client rest.Interface, step Step) error {
 	type change struct {
 		Metadata map[string]types.UID             `json:"metadata"`
 		Status   map[string][]corev1.PodCondition `json:"status"`
@@ -68,12 +69,11 @@ func bypass(ctx context.Context, client kubernetes.Interface, step Step) error {
 	if err != nil {
 		return err
 	}
-	api := client.CoreV1().RESTClient()
 	brief, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	// A graceful stop matters more than the condition, so its failure holds nothing up.
-	_ = podRequest(api.Patch(types.StrategicMergePatchType), step.Pod).SubResource("status").Body(patch).Do(brief).Error()
-	return podRequest(api.Delete(), step.Pod).Body(deleteOptions(step.Pod, step.Grace)).Do(ctx).Error()
+	_ = podRequest(client.Patch(types.StrategicMergePatchType), step.Pod).SubResource("status").Body(patch).Do(brief).Error()
+	return podRequest(client.Delete(), step.Pod).Body(deleteOptions(step.Pod, step.Grace)).Do(ctx).Error()
 }
 
 // classify sorts the API server's answers by what helps: waiting for the budget, waiting

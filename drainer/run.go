@@ -5,19 +5,20 @@ import (
 	"fmt"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
 // Run cordons a node and drains it, and returns the last plan, whose Leftovers are the
 // pods that outlasted the deadline. It leaves the node cordoned, and does not take it out
 // of load balancers. If the drain is called off, call [Readopt].
 func (d *Drainer) Run(ctx context.Context, name string, drain Drain) (Plan, error) {
-	options := metav1.PatchOptions{}
-	if d.options.DryRun {
-		options.DryRun = []string{metav1.DryRunAll}
+	patch := `{"spec":{"unschedulable":true}}`
+	node, err := kube.Nodes.Get(ctx, d.client, "", name)
+	if err == nil && !d.options.DryRun {
+		node, err = kube.Nodes.Patch(ctx, d.client, name, types.MergePatchType, []byte(patch))
 	}
-	node, err := d.client.CoreV1().Nodes().Patch(ctx, name, types.MergePatchType, []byte(`{"spec":{"unschedulable":true}}`), options)
 	if err != nil {
 		return Plan{}, fmt.Errorf("cordon node %s: %w", name, err)
 	}

@@ -12,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/watch"
 )
 
@@ -35,7 +36,7 @@ func (d *Drainer) open() {
 	v := &view{d: d, watches: map[string]progress{}}
 	v.ctx, v.cancel = context.WithCancel(d.ctx)
 	d.view, d.cluster = v, NewCluster()
-	pods := watch.Spec[*corev1.Pod]{Client: d.client.CoreV1().RESTClient(), Resource: "pods", Trim: trimPod}
+	pods := watch.Spec[*corev1.Pod]{Resource: kube.Pods, Trim: trimPod}
 	if d.options.Node != "" {
 		pods.Fields = "spec.nodeName=" + d.options.Node
 		v.pods = start(v, pods, d.residentChanged)
@@ -89,32 +90,30 @@ func (v *view) need(node string, held bool) knowledge {
 
 // common are the small lists, which are cheaper whole than namespace by namespace.
 func (v *view) common() []progress {
-	api := v.d.client
-	core := api.CoreV1().RESTClient()
 	return []progress{
 		// Fresh, so that of two nodes cordoned at one moment, at least one sees the other.
-		feed(v, watch.Spec[*corev1.Node]{Client: core, Resource: "nodes", Fields: "spec.unschedulable=true", Fresh: true, Trim: trimNode}),
-		feed(v, watch.Spec[*corev1.Namespace]{Client: core, Resource: "namespaces"}),
-		feed(v, watch.Spec[*corev1.Service]{Client: core, Resource: "services", Trim: trimService}),
-		feed(v, watch.Spec[*policyv1.PodDisruptionBudget]{Client: api.PolicyV1().RESTClient(), Resource: "poddisruptionbudgets"}),
-		feed(v, watch.Spec[*networkingv1.NetworkPolicy]{Client: api.NetworkingV1().RESTClient(), Resource: "networkpolicies", Trim: trimPolicy}),
+		feed(v, watch.Spec[*corev1.Node]{Resource: kube.Nodes, Fields: "spec.unschedulable=true", Fresh: true, Trim: trimNode}),
+		feed(v, watch.Spec[*corev1.Namespace]{Resource: kube.Namespaces}),
+		feed(v, watch.Spec[*corev1.Service]{Resource: kube.Services, Trim: trimService}),
+		feed(v, watch.Spec[*policyv1.PodDisruptionBudget]{Resource: kube.Budgets}),
+		feed(v, watch.Spec[*networkingv1.NetworkPolicy]{Resource: kube.Policies, Trim: trimPolicy}),
 	}
 }
 
 func (v *view) attachments() progress {
-	return feed(v, watch.Spec[*storagev1.VolumeAttachment]{Client: v.d.client.StorageV1().RESTClient(), Resource: "volumeattachments"})
+	return feed(v, watch.Spec[*storagev1.VolumeAttachment]{Resource: kube.Attachments})
 }
 
 func (v *view) claims(namespace string) progress {
-	return feed(v, watch.Spec[*corev1.PersistentVolumeClaim]{Client: v.d.client.CoreV1().RESTClient(), Resource: "persistentvolumeclaims", Namespace: namespace})
+	return feed(v, watch.Spec[*corev1.PersistentVolumeClaim]{Resource: kube.Claims, Namespace: namespace})
 }
 
 func (v *view) members(namespace string) progress {
-	return start(v, watch.Spec[*corev1.Pod]{Client: v.d.client.CoreV1().RESTClient(), Resource: "pods", Namespace: namespace, Trim: trimPod}, v.d.memberChanged)
+	return start(v, watch.Spec[*corev1.Pod]{Resource: kube.Pods, Namespace: namespace, Trim: trimPod}, v.d.memberChanged)
 }
 
 func (v *view) deployments(namespace string) progress {
-	spec := watch.Spec[*appsv1.Deployment]{Client: v.d.client.AppsV1().RESTClient(), Resource: "deployments", Namespace: namespace, Trim: trimDeployment}
+	spec := watch.Spec[*appsv1.Deployment]{Resource: kube.Deployments, Namespace: namespace, Trim: trimDeployment}
 	return start(v, spec, func(old, now *appsv1.Deployment) {
 		swap(old, now, func(o *appsv1.Deployment, present bool) { v.d.cluster.set(o, present) })
 		o := cmp.Or(now, old)
@@ -123,7 +122,7 @@ func (v *view) deployments(namespace string) progress {
 }
 
 // feed watches a kind whose changes could concern any waiting drain.
-func feed[T watch.Object](v *view, spec watch.Spec[T]) progress {
+func feed[T kube.Object](v *view, spec watch.Spec[T]) progress {
 	return start(v, spec, func(old, now T) {
 		swap(old, now, func(o T, present bool) { v.d.cluster.set(o, present) })
 		for _, n := range v.d.waiting {
@@ -133,8 +132,8 @@ func feed[T watch.Object](v *view, spec watch.Spec[T]) progress {
 }
 
 // start begins a watch unless it is running. It calls changed with the Drainer's lock held.
-func start[T watch.Object](v *view, spec watch.Spec[T], changed func(old, now T)) progress {
-	key := spec.Resource + "/" + spec.Namespace
+func start[T kube.Object](v *view, spec watch.Spec[T], changed func(old, now T)) progress {
+	key := spec.Resource.Name + "/" + spec.Namespace
 	if running := v.watches[key]; running != nil {
 		return running
 	}
@@ -145,11 +144,12 @@ func start[T watch.Object](v *view, spec watch.Spec[T], changed func(old, now T)
 			f()
 		}
 	}
+	spec.Client = v.d.client
 	spec.Changed = func(old, now T) { locked(func() { changed(old, now) }) }
 	spec.Listed = func(err error) {
 		locked(func() {
 			if err != nil {
-				v.d.options.Failed(fmt.Errorf("list %s: %w", spec.Resource, err))
+				v.d.options.Failed(fmt.Errorf("list %s: %w", spec.Resource.Name, err))
 			}
 			for _, n := range v.d.drains {
 				n.wake()

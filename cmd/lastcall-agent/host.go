@@ -6,11 +6,11 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastcall/lastcall/internal/daemon"
+	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/logind"
 )
 
@@ -33,7 +33,7 @@ func (a *agent) publishHost(ctx context.Context, d *daemon.Daemon, node *corev1.
 func (a *agent) annotate(ctx context.Context, d *daemon.Daemon, state string) error {
 	patch, err := json.Marshal(map[string]map[string]map[string]string{"metadata": {"annotations": {logind.Annotation: state}}})
 	if err == nil {
-		_, err = d.Client.CoreV1().Nodes().Patch(ctx, a.node, types.MergePatchType, patch, metav1.PatchOptions{})
+		_, err = kube.Nodes.Patch(ctx, d.Client, a.node, types.MergePatchType, patch)
 	}
 	return err
 }

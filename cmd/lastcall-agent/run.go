@@ -8,11 +8,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastcall/lastcall/internal/daemon"
 	"github.com/lastcall/lastcall/internal/intake"
+	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/reconciler"
 	"github.com/lastcall/lastcall/providers"
 )
@@ -65,7 +65,7 @@ func (a *agent) awaitNode(ctx context.Context, d *daemon.Daemon) (node *corev1.N
 	err = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
 		first := node == nil
 		node, err = daemon.Patiently(ctx, func(ctx context.Context) (*corev1.Node, error) {
-			return d.Client.CoreV1().Nodes().Get(ctx, a.node, metav1.GetOptions{})
+			return kube.Nodes.Get(ctx, d.Client, "", a.node)
 		})
 		if err != nil || node.Spec.ProviderID != "" || a.Provider != "" {
 			return true, err

@@ -35,7 +35,7 @@ func (c *consumer) Run(stop context.Context, d *daemon.Daemon, ready func()) err
 		identity = host + "_" + c.Listen
 	}
 	election := leader.Election{
-		Client: d.Client, Namespace: c.PodNamespace, Identity: identity, Log: d.Log,
+		Config: d.Config, Namespace: c.PodNamespace, Identity: identity, Log: d.Log,
 		Work: func(ctx context.Context, resign func()) { c.lead(ctx, d, queue, resign) },
 	}
 	return election.Run(stop)

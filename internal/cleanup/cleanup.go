@@ -69,7 +69,7 @@ func Node(ctx context.Context, client kubernetes.Interface, node *corev1.Node) R
 
 // Pods leaves no pod of a node, or given "" of any, without its ReplicaSet.
 func Pods(ctx context.Context, client kubernetes.Interface, node string) error {
-	return retry(ctx, func() error { return drainer.Readopt(ctx, client, node) })
+	return retry(ctx, func() error { return drainer.Readopt(ctx, client.CoreV1().RESTClient(), node) })
 }
 
 func restore(ctx context.Context, client kubernetes.Interface, node *corev1.Node, result *Result) error {
@@ -87,14 +87,14 @@ func restore(ctx context.Context, client kubernetes.Interface, node *corev1.Node
 		return err
 	}
 	delete(next.Annotations, record.Annotation)
-	saved, err := record.Save(ctx, client, node, next)
+	saved, err := record.Save(ctx, client.CoreV1().RESTClient(), node, next)
 	if err != nil {
 		return err
 	}
 	if saved != node {
 		result.Outcome, result.Detail = Restored, whyCordoned(saved, unreadable)
 	}
-	if _, err := record.Show(ctx, client, saved, "", ""); err != nil {
+	if _, err := record.Show(ctx, client.CoreV1().RESTClient(), saved, "", ""); err != nil {
 		return err
 	}
 	return forgetHost(ctx, client, saved)

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -18,7 +16,7 @@ import (
 	"github.com/lastcall/lastcall/internal/version"
 )
 
-func connect(kubeconfig string, log *slog.Logger) (kubernetes.Interface, error) {
+func configure(kubeconfig string, log *slog.Logger) (*rest.Config, error) {
 	config, err := rest.InClusterConfig()
 	if kubeconfig != "" || err != nil {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
@@ -34,12 +32,10 @@ func connect(kubeconfig string, log *slog.Logger) (kubernetes.Interface, error) 
 	// The drainer bounds its own requests, and the server has its flow control.
 	config.QPS = -1
 	config.UserAgent = "lastcall/" + version.Version
-	config.ContentType = runtime.ContentTypeProtobuf
-	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		return counting{next, log, &rate.Sometimes{Interval: 30 * time.Second}}
 	})
-	return kubernetes.NewForConfig(config)
+	return config, nil
 }
 
 // counting counts every failed request in one place, and logs one now and then.

@@ -14,10 +14,11 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/lastcall/lastcall/internal/health"
+	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/metrics"
 	"github.com/lastcall/lastcall/internal/notify"
 	"github.com/lastcall/lastcall/internal/reconciler"
@@ -28,7 +29,8 @@ import (
 type Daemon struct {
 	*Options
 	Log      *slog.Logger
-	Client   kubernetes.Interface
+	Config   *rest.Config
+	Client   rest.Interface
 	Health   *health.Health
 	Notifier *notify.Notifier
 }
@@ -69,7 +71,10 @@ func run(o *Options, program Program) error {
 
 	d := &Daemon{Options: o, Log: o.logger(), Health: &health.Health{}}
 	var err error
-	if d.Client, err = connect(o.Kubeconfig, d.Log); err != nil {
+	if d.Config, err = configure(o.Kubeconfig, d.Log); err != nil {
+		return err
+	}
+	if d.Client, err = kube.Connect(d.Config); err != nil {
 		return err
 	}
 	o.Notify.DryRun = o.DryRun
@@ -103,7 +108,7 @@ func (o *Options) logger() *slog.Logger {
 		}
 		return slog.NewTextHandler(os.Stderr, options)
 	}
-	// client-go repeats itself each second of an outage, which connect tells of once.
+	// client-go repeats itself each second of an outage, which counting tells of once.
 	if o.LogLevel <= slog.LevelDebug {
 		klog.SetSlogLogger(slog.New(handler(slog.LevelInfo)))
 	} else {

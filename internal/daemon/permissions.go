@@ -11,7 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
 // permissions is all that Lastcall asks of Kubernetes. The chart's roles grant just this.
@@ -60,7 +61,7 @@ func (d *Daemon) CheckPermissions(ctx context.Context) error {
 		group.Go(func() error {
 			review, err := Patiently(ctx, func(ctx context.Context) (*authorizationv1.SelfSubjectAccessReview, error) {
 				review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &ask}}
-				return d.Client.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
+				return kube.AccessReviews.Create(ctx, d.Client, review)
 			})
 			if err == nil && !review.Status.Allowed {
 				missing[i] = describe(ask)

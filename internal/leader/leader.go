@@ -12,7 +12,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/leaderelection"
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 )
@@ -31,7 +32,7 @@ const (
 
 // Election is one replica's part in the election.
 type Election struct {
-	Client    kubernetes.Interface
+	Config    *rest.Config
 	Namespace string
 	// Identity outlasts a restart, so that a restarted leader resumes at once.
 	Identity string
@@ -47,6 +48,10 @@ type Election struct {
 
 // Run takes part until ctx ends, and then gives the Lease up.
 func (e *Election) Run(ctx context.Context) error {
+	leases, err := coordination.NewForConfig(e.Config)
+	if err != nil {
+		return err
+	}
 	for ctx.Err() == nil {
 		candidacy, endTerm := context.WithCancel(ctx)
 		e.mu.Lock()
@@ -55,7 +60,7 @@ func (e *Election) Run(ctx context.Context) error {
 		elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 			Lock: &resourcelock.LeaseLock{
 				LeaseMeta:  metav1.ObjectMeta{Namespace: e.Namespace, Name: Lease},
-				Client:     e.Client.CoordinationV1(),
+				Client:     leases,
 				LockConfig: resourcelock.ResourceLockConfig{Identity: e.Identity},
 			},
 			LeaseDuration: term, RenewDeadline: renewWithin, RetryPeriod: retry, ReleaseOnCancel: true,

@@ -16,9 +16,10 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/timeline"
 )
 
@@ -33,7 +34,7 @@ const (
 // burst about one object, cannot be flushed, and names each Event by the time, where a name
 // made from the content lets two processes tell of one thing once.
 type events struct {
-	client      kubernetes.Interface
+	client      rest.Interface
 	log         *slog.Logger
 	off         bool
 	routine     *rate.Limiter
@@ -41,7 +42,7 @@ type events struct {
 	unsent      atomic.Int64
 }
 
-func newEvents(client kubernetes.Interface, o Options, log *slog.Logger) *events {
+func newEvents(client rest.Interface, o Options, log *slog.Logger) *events {
 	e := &events{
 		client: client, log: log, off: o.DryRun,
 		routine: rate.NewLimiter(rate.Limit(o.PodEvents)/60, o.PodEvents),
@@ -121,7 +122,7 @@ func (e *events) write(from <-chan *corev1.Event) {
 		err := backoff.Retry(func() error {
 			ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 			defer cancel()
-			_, err := e.client.CoreV1().Events(event.Namespace).Create(ctx, event, metav1.CreateOptions{})
+			_, err := kube.Events.Create(ctx, e.client, event)
 			if apierrors.IsAlreadyExists(err) || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
 				return backoff.Permanent(err)
 			}

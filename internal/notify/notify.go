@@ -10,7 +10,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 
 	"github.com/lastcall/lastcall/drainer"
 	"github.com/lastcall/lastcall/internal/metrics"
@@ -37,7 +37,7 @@ type Notifier struct {
 }
 
 // New fails only over a wrong setting.
-func New(client kubernetes.Interface, o Options, log *slog.Logger) (*Notifier, error) {
+func New(client rest.Interface, o Options, log *slog.Logger) (*Notifier, error) {
 	sender, err := webhook.New(o.Webhook, log, func(ok bool) {
 		metrics.Webhooks.WithLabelValues(map[bool]string{true: "sent", false: "failed"}[ok]).Inc()
 	})

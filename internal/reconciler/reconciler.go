@@ -18,12 +18,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/lastcall/lastcall/drainer"
 	"github.com/lastcall/lastcall/internal/health"
 	"github.com/lastcall/lastcall/internal/holds"
+	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/notify"
 	"github.com/lastcall/lastcall/internal/policy"
 	"github.com/lastcall/lastcall/internal/record"
@@ -34,7 +35,7 @@ import (
 
 // Config is what a Reconciler works with.
 type Config struct {
-	Client   kubernetes.Interface
+	Client   rest.Interface
 	Log      *slog.Logger
 	Notifier *notify.Notifier
 	Health   *health.Health
@@ -96,7 +97,7 @@ func Start(ctx context.Context, c Config) *Reconciler {
 
 	listed := sync.OnceFunc(func() { close(r.listed) })
 	spec := watch.Spec[*corev1.Node]{
-		Client: c.Client.CoreV1().RESTClient(), Resource: "nodes", Fresh: true, Trim: trim, Changed: r.nodeChanged,
+		Client: c.Client, Resource: kube.Nodes, Fresh: true, Trim: trim, Changed: r.nodeChanged,
 		Listed: func(err error) {
 			if err != nil {
 				failed(err)

@@ -7,8 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/record"
 )
 
@@ -116,7 +116,7 @@ func (p *pass) refresh() bool {
 	ctx, cancel := context.WithTimeout(p.ctx, writeLimit)
 	defer cancel()
 	version := p.node.ResourceVersion
-	return p.adopt(p.Client.CoreV1().Nodes().Get(ctx, p.name, metav1.GetOptions{})) == nil && p.node.ResourceVersion != version
+	return p.adopt(kube.Nodes.Get(ctx, p.Client, "", p.name)) == nil && p.node.ResourceVersion != version
 }
 
 func (p *pass) adopt(node *corev1.Node, err error) error {

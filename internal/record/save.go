@@ -9,7 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
 // Condition is the type of the Node condition that shows the phase and the deadline.
@@ -60,7 +62,7 @@ func Differs(node, next *corev1.Node) bool {
 
 // Save makes the node like next, which came from Apply or Store, in one write. That
 // fails with a conflict if the node has changed since it was read.
-func Save(ctx context.Context, client kubernetes.Interface, node, next *corev1.Node) (*corev1.Node, error) {
+func Save(ctx context.Context, client rest.Interface, node, next *corev1.Node) (*corev1.Node, error) {
 	p, differs := diff(node, next)
 	if !differs {
 		return node, nil
@@ -69,11 +71,11 @@ func Save(ctx context.Context, client kubernetes.Interface, node, next *corev1.N
 	if err != nil {
 		return nil, err
 	}
-	return client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return kube.Nodes.Patch(ctx, client, node.Name, types.MergePatchType, patch)
 }
 
 // Show sets the node's Lastcall condition or, given no reason, removes it.
-func Show(ctx context.Context, client kubernetes.Interface, node *corev1.Node, reason, message string) (*corev1.Node, error) {
+func Show(ctx context.Context, client rest.Interface, node *corev1.Node, reason, message string) (*corev1.Node, error) {
 	var shown corev1.NodeCondition
 	if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == Condition }); i >= 0 {
 		shown = node.Status.Conditions[i]
@@ -93,5 +95,5 @@ func Show(ctx context.Context, client kubernetes.Interface, node *corev1.Node, r
 	if err != nil {
 		return nil, err
 	}
-	return client.CoreV1().Nodes().PatchStatus(ctx, node.Name, patch)
+	return kube.Nodes.Patch(ctx, client, node.Name, types.StrategicMergePatchType, patch, "status")
 }

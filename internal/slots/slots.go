@@ -14,9 +14,10 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
+	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/watch"
 )
 
@@ -32,7 +33,7 @@ const (
 // Slots is the cluster's slots. It watches nothing until one is asked for.
 type Slots struct {
 	ctx       context.Context
-	client    kubernetes.Interface
+	client    rest.Interface
 	namespace string
 	count     int
 	log       *slog.Logger
@@ -47,7 +48,7 @@ type Slots struct {
 }
 
 // New returns count slots, which call wake when a waiting node should ask again.
-func New(ctx context.Context, client kubernetes.Interface, namespace string, count int, log *slog.Logger, wake func(node string)) *Slots {
+func New(ctx context.Context, client rest.Interface, namespace string, count int, log *slog.Logger, wake func(node string)) *Slots {
 	return &Slots{
 		ctx: ctx, client: client, namespace: namespace, count: count, log: log, wake: wake,
 		written: map[string]*coordinationv1.Lease{}, waiting: map[string]bool{},
@@ -104,7 +105,7 @@ func (s *Slots) Release(node string) bool {
 func (s *Slots) watch() (synced bool) {
 	if s.cache == nil {
 		s.cache = watch.Start(s.ctx, watch.Spec[*coordinationv1.Lease]{
-			Client: s.client.CoordinationV1().RESTClient(), Resource: "leases", Namespace: s.namespace, Labels: label,
+			Client: s.client, Resource: kube.Leases, Namespace: s.namespace, Labels: label,
 			Listed: func(error) { s.wakeAll() },
 			Changed: func(_, now *coordinationv1.Lease) {
 				if now == nil || holder(now) == "" {
@@ -130,7 +131,7 @@ func (s *Slots) find(node string) *coordinationv1.Lease {
 		name := fmt.Sprintf("lastcall-slot-%d", i)
 		lease := watch.Newer(s.cache.Get(s.namespace, name), s.written[name])
 		if lease == nil {
-			lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{label: "true"}}}
+			lease = &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: s.namespace, Name: name, Labels: map[string]string{label: "true"}}}
 		}
 		if holder(lease) == node {
 			return lease
@@ -178,9 +179,8 @@ func (s *Slots) send(lease *coordinationv1.Lease, node string) (*coordinationv1.
 	lease.Spec = coordinationv1.LeaseSpec{
 		HolderIdentity: &node, RenewTime: ptr.To(metav1.NowMicro()), LeaseDurationSeconds: ptr.To(int32(term / time.Second)),
 	}
-	leases := s.client.CoordinationV1().Leases(s.namespace)
 	if lease.ResourceVersion == "" {
-		return leases.Create(ctx, lease, metav1.CreateOptions{})
+		return kube.Leases.Create(ctx, s.client, lease)
 	}
-	return leases.Update(ctx, lease, metav1.UpdateOptions{})
+	return kube.Leases.Update(ctx, s.client, lease)
 }

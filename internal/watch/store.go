@@ -5,11 +5,13 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
 // store is what the reflector writes to, from one goroutine. Its untyped methods are
 // the reflector's interface.
-type store[T Object] struct {
+type store[T kube.Object] struct {
 	spec   Spec[T]
 	synced atomic.Bool
 

@@ -17,20 +17,17 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
-// Object is a pointer to an API type, such as *corev1.Pod.
-type Object interface {
-	comparable
-	metav1.Object
-	runtime.Object
-}
-
 // Spec says what to watch.
-type Spec[T Object] struct {
-	Client    cache.Getter
-	Resource  string
+type Spec[T kube.Object] struct {
+	Client    rest.Interface
+	Resource  kube.Resource[T]
 	Namespace string // empty for all
 	Fields    string // a field selector
 	Labels    string // a label selector
@@ -46,23 +43,28 @@ type Spec[T Object] struct {
 }
 
 // Cache holds the objects, which must not be modified.
-type Cache[T Object] struct {
+type Cache[T kube.Object] struct {
 	store  *store[T]
 	denied atomic.Bool
 }
 
 // Start watches until ctx ends.
-func Start[T Object](ctx context.Context, spec Spec[T]) *Cache[T] {
+func Start[T kube.Object](ctx context.Context, spec Spec[T]) *Cache[T] {
 	c := &Cache[T]{store: &store[T]{spec: spec, objects: map[string]T{}}}
-	source := cache.NewFilteredListWatchFromClient(spec.Client, spec.Resource, spec.Namespace, func(o *metav1.ListOptions) {
+	request := func(o metav1.ListOptions) *rest.Request {
 		o.FieldSelector, o.LabelSelector = spec.Fields, spec.Labels
-	})
-	list := source.ListWithContextFunc
+		return spec.Resource.In(spec.Client.Get(), spec.Namespace).VersionedParams(&o, metav1.ParameterCodec)
+	}
+	source := &cache.ListWatch{}
+	source.WatchFuncWithContext = func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
+		o.Watch = true
+		return request(o).Watch(ctx)
+	}
 	source.ListWithContextFunc = func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		if spec.Fresh && o.ResourceVersion == "0" {
 			o.ResourceVersion = ""
 		}
-		page, err := list(ctx, o)
+		page, err := request(o).Do(ctx).Get()
 		c.denied.Store(apierrors.IsForbidden(err))
 		if err != nil {
 			spec.Listed(err)
@@ -76,7 +78,7 @@ func Start[T Object](ctx context.Context, spec Spec[T]) *Cache[T] {
 	}
 	var example T
 	reflector := cache.NewReflectorWithOptions(listThenWatch{source}, example, c.store, cache.ReflectorOptions{
-		Name:    spec.Resource,
+		Name:    spec.Resource.Name,
 		Backoff: &wait.Backoff{Duration: 100 * time.Millisecond, Factor: 2, Jitter: 0.3, Steps: 4, Cap: 800 * time.Millisecond},
 	})
 	go reflector.RunWithContext(ctx)
@@ -100,7 +102,7 @@ func (c *Cache[T]) Get(namespace, name string) T { return c.store.get(namespace 
 
 // Newer picks between a cached object and what a write returned, which the cache may not
 // show yet. Either may be nil.
-func Newer[T Object](cached, written T) T {
+func Newer[T kube.Object](cached, written T) T {
 	var none T
 	if cached == none || written == none {
 		return cmp.Or(cached, written)
