@@ -21,6 +21,9 @@ func (r *Record) Age(node *corev1.Node, now time.Time) {
 		case rebooted && e.happened(now) && e.Source != FromQueue && e.Kind.Stops():
 			// These have no identity of their own: if the metadata says so again, it is new.
 			r.Forget(e.Source, e.ID)
+		case rebooted && e.happened(now) && e.Returns:
+			// Whatever else was said of this reboot so far, such as that it has started, is behind the node too.
+			r.End(e.Source, e.ID, now)
 		case rebooted && e.happened(now),
 			e.Off && readyCondition(node).LastHeartbeatTime.After(e.Issued.Add(skew)),
 			!e.Expires.IsZero() && !now.Before(e.Expires) && Ready(node),
