@@ -23,6 +23,7 @@ import (
 )
 
 var commands = []func(*app) *cobra.Command{
+	(*app).doctor,
 	(*app).report,
 	(*app).cleanup,
 }

@@ -1,0 +1,172 @@
+package audit
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	resourcehelper "k8s.io/component-helpers/resource"
+	scheduling "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+	"k8s.io/klog/v2"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/record"
+)
+
+// roomiest is how many nodes a pod tries, which keeps the cost linear. It is more than the
+// pods that a node can hold, so each could have a node to itself.
+const roomiest = 256
+
+// amounts are resources in thousandths.
+type amounts map[corev1.ResourceName]int64
+
+func amountsOf(list corev1.ResourceList) amounts {
+	m := amounts{}
+	for name, quantity := range list {
+		if !quantity.IsZero() {
+			m[name] = quantity.MilliValue()
+		}
+	}
+	return m
+}
+
+func (m amounts) add(other amounts, times int64) {
+	for name, n := range other {
+		m[name] += n * times
+	}
+}
+
+func (m amounts) holds(other amounts) bool {
+	for name, n := range other {
+		if m[name] < n {
+			return false
+		}
+	}
+	return true
+}
+
+// most ranks pods and least ranks nodes, at the usual rate of one CPU to 4 GiB.
+func (m amounts) most() int64  { return max(m[corev1.ResourceCPU], m[corev1.ResourceMemory]>>32) }
+func (m amounts) least() int64 { return min(m[corev1.ResourceCPU], m[corev1.ResourceMemory]>>32) }
+
+type tenant struct {
+	pod   *corev1.Pod
+	wants amounts
+}
+
+type host struct {
+	node    *corev1.Node
+	free    amounts
+	tenants []tenant // those that would need a new place, largest first
+}
+
+// packing moves pods about on paper. It goes by requests, taints and node affinity, and
+// leaves out affinity between pods, spreading and volumes.
+type packing struct {
+	hosts   []*host            // those that take pods, roomiest first
+	choices map[string][]*host // by what a pod asks of its node
+}
+
+// checkCapacity takes away each node in turn.
+func (a *audit) checkCapacity(groups []*Group) {
+	if a.denied("pods") {
+		return
+	}
+	p, hosts := packing{choices: map[string][]*host{}}, map[string]*host{}
+	for _, node := range a.nodes {
+		h := a.hostOf(node)
+		hosts[node.Name] = h
+		if record.Ready(node) && !node.Spec.Unschedulable && h.free[corev1.ResourcePods] > 0 {
+			p.hosts = append(p.hosts, h)
+		}
+	}
+	slices.SortStableFunc(p.hosts, func(x, y *host) int { return cmp.Compare(y.free.least(), x.free.least()) })
+
+	for _, g := range groups {
+		var tight []string
+		var example string
+		for _, node := range g.Nodes {
+			t, stranded := p.strands(hosts[node])
+			if !stranded {
+				continue
+			}
+			if tight = append(tight, node); example == "" {
+				example = fmt.Sprintf("without %s, no other node has room for pod %s/%s, which requests %v of CPU and %v of memory", node, t.pod.Namespace, t.pod.Name,
+					resource.NewMilliQuantity(t.wants[corev1.ResourceCPU], resource.DecimalSI), resource.NewQuantity(t.wants[corev1.ResourceMemory]/1000, resource.BinarySI))
+			}
+		}
+		if len(tight) > 0 {
+			a.add(Finding{
+				Rule: SpareCapacity, Severity: Warning, Object: nodesName(tight), Nodes: tight, Problem: example,
+				Fix: "Keep a node's worth of room free, as with placeholder pods of negative priority. A new node may take longer than the notice.",
+			})
+		}
+	}
+}
+
+func (a *audit) hostOf(node *corev1.Node) *host {
+	h := &host{node: node, free: amountsOf(node.Status.Allocatable)}
+	for _, pod := range a.runningOn(node.Name) {
+		// A placeholder gives way to any ordinary pod, and need not move.
+		if pod.Spec.Priority != nil && *pod.Spec.Priority < 0 {
+			continue
+		}
+		wants := amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+		wants[corev1.ResourcePods] = 1000
+		h.free.add(wants, -1)
+		if !drainer.BelongsToNode(pod) && drainer.WorkloadOf(pod).Kind != "" {
+			h.tenants = append(h.tenants, tenant{pod, wants})
+		}
+	}
+	slices.SortStableFunc(h.tenants, func(x, y tenant) int { return cmp.Compare(y.wants.most(), x.wants.most()) })
+	return h
+}
+
+// strands finds a pod of the lost node that fits nowhere once the larger ones have moved.
+func (p packing) strands(lost *host) (tenant, bool) {
+	for _, t := range lost.tenants {
+		choices := p.choicesOf(t)
+		i := slices.IndexFunc(choices, func(h *host) bool { return h != lost && h.free.holds(t.wants) })
+		if i < 0 {
+			return t, true
+		}
+		choices[i].free.add(t.wants, -1)
+		defer choices[i].free.add(t.wants, 1)
+	}
+	return tenant{}, false
+}
+
+// choicesOf lists the roomiest nodes that would have the pod.
+func (p packing) choicesOf(t tenant) []*host {
+	spec := t.pod.Spec
+	asks := corev1.PodSpec{NodeSelector: spec.NodeSelector, Tolerations: spec.Tolerations}
+	if spec.Affinity != nil {
+		asks.Affinity = &corev1.Affinity{NodeAffinity: spec.Affinity.NodeAffinity}
+	}
+	encoded, _ := json.Marshal(asks) // an API type always can be
+	resources := slices.Sorted(maps.Keys(t.wants))
+	key := fmt.Sprint(resources) + string(encoded)
+	choices, known := p.choices[key]
+	if known {
+		return choices
+	}
+	affinity := nodeaffinity.GetRequiredNodeAffinity(t.pod)
+	for _, h := range p.hosts {
+		wanted, _ := affinity.Match(h.node) // an affinity that cannot be parsed matches nothing
+		_, repelled := scheduling.FindMatchingUntoleratedTaint(klog.Logger{}, h.node.Spec.Taints, spec.Tolerations,
+			func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }, true)
+		if wanted && !repelled && !slices.ContainsFunc(resources, func(r corev1.ResourceName) bool { return h.free[r] <= 0 }) {
+			choices = append(choices, h)
+		}
+		if len(choices) == roomiest {
+			break
+		}
+	}
+	p.choices[key] = choices
+	return choices
+}

@@ -1,0 +1,128 @@
+package audit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/lastcall/lastcall/drainer"
+)
+
+// SkipAnnotation, on a pod or its template, lists the rules that its owner has answered.
+const SkipAnnotation = "lastcall.io/doctor-skip"
+
+// workload is the pods of one controller, or one bare pod.
+type workload struct {
+	name, source string
+	kind         string // empty for a bare pod
+	// pods are those that run or, in files, one made from the template. pod is the newest.
+	pods []*corev1.Pod
+	pod  *corev1.Pod
+	// replicas is how many it should have. sized says that its controller says so.
+	replicas int
+	sized    bool
+	// checked is false if the options leave it out. deadline is the shortest of its nodes'.
+	checked  bool
+	deadline Deadline
+}
+
+func nameOf(pod *corev1.Pod) string {
+	w := drainer.WorkloadOf(pod)
+	if _, static := pod.Annotations[corev1.MirrorPodAnnotationKey]; static || w.Kind == "" {
+		return "Pod " + pod.Namespace + "/" + pod.Name
+	}
+	return w.Kind + " " + w.Namespace + "/" + w.Name
+}
+
+func running(pod *corev1.Pod) bool {
+	return pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+}
+
+func (a *audit) runningOn(node string) []*corev1.Pod {
+	return slices.DeleteFunc(a.cluster.PodsOn(node), func(pod *corev1.Pod) bool { return !running(pod) })
+}
+
+// atRest hides a Deployment's rollout, which will pass and is no fault of its design.
+func atRest(object runtime.Object) runtime.Object {
+	d, ok := object.(*appsv1.Deployment)
+	if !ok {
+		return object
+	}
+	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: d.Name}, Spec: d.Spec}
+}
+
+// gatherWorkloads sorts the pods by controller. In files, a controller with no pods gets one from its template.
+func (a *audit) gatherWorkloads() {
+	byName := map[string]*workload{}
+	gather := func(pod *corev1.Pod, source string) {
+		name := nameOf(pod)
+		w := byName[name]
+		if w == nil {
+			w = &workload{name: name, source: source, kind: drainer.WorkloadOf(pod).Kind, pod: pod}
+			byName[name], a.workloads = w, append(a.workloads, w)
+		}
+		w.pods, w.replicas = append(w.pods, pod), len(w.pods)+1
+		if pod.CreationTimestamp.After(w.pod.CreationTimestamp.Time) {
+			w.pod = pod
+		}
+	}
+	files := newTemplates(a.Objects)
+	for _, object := range a.Objects {
+		if pod, ok := object.(*corev1.Pod); ok && running(pod) && !helmHook(pod) {
+			gather(files.admit(pod), a.Sources[object])
+		}
+	}
+	for _, object := range a.Objects {
+		pod, replicas := files.podOf(object)
+		if pod == nil {
+			continue
+		}
+		if !a.Live && byName[nameOf(pod)] == nil && replicas > 0 {
+			gather(pod, a.Sources[object])
+		}
+		if w := byName[nameOf(pod)]; w != nil {
+			w.replicas, w.sized, w.source = replicas, true, a.Sources[object]
+		}
+	}
+	for _, w := range a.workloads {
+		a.place(w)
+	}
+	slices.SortFunc(a.workloads, func(x, y *workload) int { return cmp.Compare(x.name, y.name) })
+}
+
+// place finds a workload's deadline, and whether it is one to check.
+func (a *audit) place(w *workload) {
+	for _, pod := range w.pods {
+		d, checked := a.deadlines[pod.Spec.NodeName]
+		if checked && (!w.checked || (!d.OnDemand && (w.deadline.OnDemand || d.Seconds < w.deadline.Seconds))) {
+			w.checked, w.deadline = true, d
+		}
+	}
+	// In a cluster, a workload that is on none of the checked nodes is not at risk there.
+	if !w.checked && (!a.Live || a.denied("nodes")) {
+		w.checked, w.deadline = true, a.deadlineOf(nil)
+	}
+	w.checked = w.checked && (a.Namespace == "" || w.pod.Namespace == a.Namespace)
+}
+
+func (w *workload) finding(rule Rule, severity Severity, problem, fix string) Finding {
+	return Finding{Rule: rule, Severity: severity, Object: w.name, Source: w.source, Problem: problem, Fix: fix}
+}
+
+func (w *workload) skips(rule Rule) bool {
+	return slices.ContainsFunc(strings.Split(w.pod.Annotations[SkipAnnotation], ","), func(name string) bool {
+		return Rule(strings.TrimSpace(name)) == rule
+	})
+}
+
+// blame reports a workload, unless its owner has answered the rule.
+func (a *audit) blame(w *workload, rule Rule, severity Severity, problem, fix string) {
+	if !w.skips(rule) {
+		a.add(w.finding(rule, severity, problem, fix))
+	}
+}

@@ -1,0 +1,114 @@
+package audit
+
+import (
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lastcall/lastcall/drainer"
+)
+
+// checkWorkloads returns how many it checked.
+func (a *audit) checkWorkloads() (checked int) {
+	for _, w := range a.workloads {
+		if !w.checked {
+			continue
+		}
+		checked++
+		a.checkGrace(w)
+		a.checkPreStop(w)
+		// A DaemonSet's or static pod goes with its node, whatever it does.
+		if drainer.BelongsToNode(w.pod) {
+			continue
+		}
+		a.checkBackend(w)
+		a.checkReplaceable(w)
+		if volumes := dataVolumes(w.pod); len(volumes) > 0 && !batch(w) {
+			a.blame(w, EmptyDirData, Warning, "what it keeps in emptyDir "+some(volumes)+" is lost when it moves",
+				"Keep data that matters on a PersistentVolumeClaim, or outside the cluster.")
+		}
+		if drainer.Critical(w.pod) && !infrastructure(w.pod) {
+			a.blame(w, CriticalPriority, Warning,
+				"its priority class is "+w.pod.Spec.PriorityClassName+", so it stops last, in the time kept for the node's network, storage and logs",
+				"Give applications a PriorityClass of their own, with a value of at most 1000000000.")
+		}
+	}
+	return checked
+}
+
+// batch reports work that starts again from the beginning, and serves nobody.
+func batch(w *workload) bool { return w.kind == "Job" || w.kind == "CronJob" }
+
+func (a *audit) checkGrace(w *workload) {
+	own, deadline := need(w.pod), w.deadline.Seconds
+	gets := min(a.granted(w.pod, w.deadline), deadline)
+	if w.deadline.OnDemand || own <= gets || (own == defaultGrace && own <= deadline) {
+		return
+	}
+	a.blame(w, LongGrace, Warning, fmt.Sprintf("it asks for %v in which to stop, but a notice of %v leaves it at most %v", own, deadline, gets),
+		fmt.Sprintf("Make it stop within %v and set terminationGracePeriodSeconds to that, or keep it off preemptible nodes.", gets))
+}
+
+func (a *audit) checkPreStop(w *workload) {
+	container, sleep := longestSleep(w.pod)
+	own, gets := ownGrace(w.pod), a.granted(w.pod, w.deadline)
+	switch {
+	case sleep <= 0:
+	case sleep >= own:
+		a.blame(w, LongPreStop, Error, fmt.Sprintf("the preStop of container %s sleeps %v of a %v grace, so it is killed 2s after SIGTERM", container, sleep, own),
+			"Make terminationGracePeriodSeconds cover the sleep, the time to finish, and 2s more.")
+	case sleep+2 >= gets:
+		a.blame(w, LongPreStop, Warning, fmt.Sprintf("the preStop of container %s sleeps %v of the %v that it gets, which leaves 2s after SIGTERM", container, sleep, gets),
+			"Shorten the sleep, so that the time to finish and 2s more also fit.")
+	}
+}
+
+func (a *audit) checkBackend(w *workload) {
+	var services []string
+	for _, pod := range w.pods {
+		for _, service := range a.cluster.Services(pod) {
+			if carriesRequests(service) {
+				services = append(services, service.Name)
+			}
+		}
+	}
+	if slices.Sort(services); len(services) == 0 || batch(w) {
+		return
+	}
+	serves := "it serves Service " + some(slices.Compact(services))
+	if !slices.ContainsFunc(containers(w.pod), delaysStop) {
+		a.blame(w, NoPreStop, Warning, serves+" and has no preStop delay, so SIGTERM comes while requests still arrive",
+			"Add lifecycle.preStop.sleep.seconds: 5, unless it keeps serving for that long after SIGTERM.")
+	}
+	probed := slices.ContainsFunc(containers(w.pod), func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil })
+	if !probed && len(w.pod.Spec.ReadinessGates) == 0 {
+		a.blame(w, NoReadiness, Warning, serves+" and has no readiness probe, so a replacement counts as Ready before it can serve",
+			"Add a readinessProbe.")
+	}
+}
+
+func (a *audit) checkReplaceable(w *workload) {
+	switch w.kind {
+	case "":
+		a.blame(w, BarePod, Warning, "it has no controller, so nothing recreates it after its eviction", "Run it from a Deployment, a StatefulSet or a Job.")
+	case "Deployment", "StatefulSet", "ReplicaSet", "ReplicationController":
+		if why, known := a.obstacle(w); w.replicas == 1 && known && why != "" {
+			a.blame(w, LoneReplica, Warning, "its 1 replica is down until it has restarted elsewhere, as it cannot be replaced first: "+why,
+				"Run 2 replicas, or let a second copy start beside the first.")
+		}
+	}
+}
+
+// obstacle says why a drain cannot start a workload's replacement first. Without all that the
+// drain reads, there is no telling, and checkReadable has said so.
+func (a *audit) obstacle(w *workload) (why string, known bool) {
+	if !a.Rules.ReplaceFirst {
+		return "replacing first is turned off", true
+	}
+	claims := slices.ContainsFunc(w.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
+	if w.kind == "Deployment" && (!w.sized || (claims && a.denied("persistentvolumeclaims"))) {
+		return "", false
+	}
+	return a.cluster.Obstacle(w.pod), true
+}

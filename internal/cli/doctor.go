@@ -1,0 +1,138 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/audit"
+	"github.com/lastcall/lastcall/internal/console"
+	"github.com/lastcall/lastcall/internal/manifest"
+)
+
+// doctor is one run of the command.
+type doctor struct {
+	*app
+	audit.Options
+	files, skip []string
+	selector    string
+	output      *string
+}
+
+func (a *app) doctor() *cobra.Command {
+	d := &doctor{app: a, Options: audit.Options{Rules: drainer.DefaultRules()}}
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Find the short links in a graceful shutdown",
+		Long: `Check kubelet, logind, the workloads and Lastcall itself against the cloud's notice.
+It changes nothing. With -f it checks only those files, and needs no cluster.
+
+The exit status is 1 if there is an error, 2 if something could not be checked, and otherwise 0.`,
+		Example: `  lastcall doctor
+  lastcall doctor -l karpenter.sh/nodepool=spot -o markdown > runbook.md
+  helm template ./chart | lastcall doctor -f - -f kubelet.yaml --deadline 30s`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unexpected argument %q: put -f before each file, or choose nodes with -l", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return d.run(cmd) },
+	}
+	f := cmd.Flags()
+	f.StringArrayVarP(&d.files, "filename", "f", nil, "a file or folder of manifests and kubelet configurations, or - for standard input; may be repeated")
+	f.StringVarP(&d.selector, "selector", "l", "", "check only the nodes with these labels, and the workloads on them")
+	f.DurationVar(&d.Deadline, "deadline", 0, "the time from a notice until power-off, in place of the cloud's")
+	f.DurationVar(&d.Rules.Margin, "margin", d.Rules.Margin, "the --margin that Lastcall runs with")
+	f.BoolVar(&d.Rules.ReplaceFirst, "replace-first", d.Rules.ReplaceFirst, "the --replace-first that Lastcall runs with")
+	f.StringSliceVar(&d.skip, "skip", nil, "rules to leave out")
+	completeFlag(cmd, "skip", ruleNames)
+	d.output = outputFlag(cmd, "markdown")
+	return cmd
+}
+
+func ruleNames() (names []string) {
+	for _, rule := range audit.AllRules {
+		names = append(names, string(rule))
+	}
+	return names
+}
+
+func (d *doctor) run(cmd *cobra.Command) error {
+	if err := d.parse(cmd); err != nil {
+		return err
+	}
+	examine := d.examineCluster
+	if len(d.files) > 0 {
+		examine = d.examineFiles
+	}
+	result, err := examine(cmd)
+	if err != nil {
+		return err
+	}
+	switch *d.output {
+	case "json":
+		err = console.JSON(d.out, result)
+	case "markdown":
+		d.runbook(result, d.drainTimes(cmd.Context(), result))
+	default:
+		d.print(result)
+	}
+	switch {
+	case err != nil:
+		return err
+	case result.Count(audit.Error) > 0:
+		return errFound
+	case result.Count(audit.Unknown) > 0:
+		return errors.New("not everything could be checked")
+	}
+	return nil
+}
+
+func (d *doctor) parse(cmd *cobra.Command) (err error) {
+	switch {
+	case cmd.Flags().Changed("deadline") && d.Deadline < 2*time.Second:
+		return fmt.Errorf("--deadline is %v: want at least 2s", d.Deadline)
+	case d.Rules.Margin < 0:
+		return errors.New("--margin must not be negative")
+	case len(d.files) > 0 && d.selector != "":
+		return errors.New("--selector chooses a cluster's nodes, so it cannot go with -f")
+	}
+	for _, name := range d.skip {
+		if !slices.Contains(ruleNames(), name) {
+			return fmt.Errorf("--skip: no rule is named %q; the rules are %s", name, strings.Join(ruleNames(), ", "))
+		}
+		d.Skip = append(d.Skip, audit.Rule(name))
+	}
+	if d.Nodes, err = labels.Parse(d.selector); err != nil {
+		return fmt.Errorf("--selector: %w", err)
+	}
+	// Only -n narrows the check. The context's namespace would hide most of a cluster unasked.
+	d.Namespace = cmd.Flag(clientcmd.FlagNamespace).Value.String()
+	d.Now = time.Now()
+	return nil
+}
+
+func (d *doctor) examineFiles(cmd *cobra.Command) (audit.Report, error) {
+	// As for kubectl apply, -n is the namespace of the objects that name none.
+	namespace := cmp.Or(d.Namespace, metav1.NamespaceDefault)
+	d.Namespace = ""
+	in, err := manifest.Read(d.files, cmd.InOrStdin(), namespace)
+	if err != nil {
+		return audit.Report{}, err
+	}
+	result := audit.Run(in, d.Options)
+	if result.Workloads == 0 && len(result.Groups) == 0 && len(result.Findings) == 0 {
+		return result, fmt.Errorf("nothing to check in %s: no workload that runs a pod, and no kubelet configuration", strings.Join(d.files, ", "))
+	}
+	return result, nil
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/lastcall/lastcall/internal/audit"
+	"github.com/lastcall/lastcall/internal/leader"
+	"github.com/lastcall/lastcall/internal/manifest"
+	"github.com/lastcall/lastcall/internal/record"
+	"github.com/lastcall/lastcall/internal/snapshot"
+)
+
+const (
+	// kubeletsAtOnce stays within the API server's queues for one user.
+	kubeletsAtOnce = 32
+	kubeletTimeout = 10 * time.Second
+)
+
+var leaderLeases = snapshot.Kind{Path: "/apis/coordination.k8s.io/v1", Resource: "leases", Fields: "metadata.name=" + leader.Lease}
+
+func (d *doctor) examineCluster(cmd *cobra.Command) (audit.Report, error) {
+	client, err := d.client()
+	if err != nil {
+		return audit.Report{}, err
+	}
+	ctx := cmd.Context()
+	nodes, err := snapshot.Read(ctx, client, snapshot.Nodes, leaderLeases)
+	if err != nil {
+		return audit.Report{}, err
+	}
+	d.Now = time.Now()
+	checked := slices.DeleteFunc(snapshot.Of[*corev1.Node](nodes), func(n *corev1.Node) bool { return !d.Checks(n) })
+	if len(checked) == 0 && nodes.Knows(snapshot.Nodes) {
+		if d.selector != "" {
+			return audit.Report{}, fmt.Errorf("no node matches %s", d.selector)
+		}
+		return audit.Report{}, errors.New("the cluster has no nodes to check")
+	}
+
+	kubelets := make([]audit.Kubelet, len(checked))
+	var rest snapshot.Snapshot
+	group, reading := errgroup.WithContext(ctx)
+	group.SetLimit(kubeletsAtOnce + 1)
+	group.Go(func() (err error) {
+		rest, err = d.readWorkloads(reading, client)
+		return err
+	})
+	for i, node := range checked {
+		group.Go(func() error {
+			kubelets[i] = readKubelet(reading, client, node)
+			return reading.Err()
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return audit.Report{}, err
+	}
+	result := audit.Run(audit.Input{
+		Live: true, Kubelets: kubelets, Objects: slices.Concat(nodes.Objects, rest.Objects), Denied: slices.Concat(nodes.Denied, rest.Denied),
+	}, d.Options)
+	if d.Namespace != "" && result.Workloads == 0 && rest.Knows(snapshot.Pods) {
+		return result, fmt.Errorf("no pod of namespace %s runs on the nodes", d.Namespace)
+	}
+	return result, nil
+}
+
+// readWorkloads reads all pods even with -n, as all of them share the nodes. A user who may
+// read only that namespace still has its workloads checked.
+func (d *doctor) readWorkloads(ctx context.Context, client kubernetes.Interface) (snapshot.Snapshot, error) {
+	within := func(k snapshot.Kind) snapshot.Kind {
+		k.Namespace = d.Namespace
+		return k
+	}
+	pods := snapshot.Pods
+	pods.Fields = "status.phase!=Succeeded,status.phase!=Failed"
+	s, err := snapshot.Read(ctx, client, pods, snapshot.Namespaces, snapshot.NetworkPolicies,
+		within(snapshot.Services), within(snapshot.Claims), within(snapshot.Deployments), within(snapshot.Budgets))
+	if err != nil || d.Namespace == "" || s.Knows(pods) {
+		return s, err
+	}
+	own, err := snapshot.Read(ctx, client, within(pods))
+	s.Objects = append(s.Objects, own.Objects...)
+	return s, err
+}
+
+// readKubelet words its failures without the node's name, so that like nodes stay one group.
+func readKubelet(ctx context.Context, client kubernetes.Interface, node *corev1.Node) audit.Kubelet {
+	unread := func(why string) audit.Kubelet { return audit.Kubelet{Name: node.Name, Unread: why} }
+	if !record.Ready(node) {
+		return unread("the node is not Ready")
+	}
+	ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
+	defer cancel()
+	body, err := client.CoreV1().RESTClient().Get().Resource("nodes").Name(node.Name).SubResource("proxy", "configz").
+		SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	switch {
+	case apierrors.IsForbidden(err):
+		return unread("you may not read /configz")
+	case apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err):
+		return unread("it does not serve /configz")
+	case answered:
+		return unread(fmt.Sprintf("the API server answered %d for /configz", status.Status().Code))
+	case err != nil:
+		return unread("no answer came from /configz")
+	}
+	kubelet, err := manifest.Configz(node.Name, body)
+	if err != nil {
+		return unread("/configz is unreadable: " + err.Error())
+	}
+	return kubelet
+}

@@ -1,0 +1,162 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/lastcall/lastcall/internal/audit"
+	"github.com/lastcall/lastcall/internal/console"
+	"github.com/lastcall/lastcall/internal/report"
+)
+
+// measured are the drains that the cluster's Events still tell of, or why there are none to show.
+type measured struct {
+	drains []report.Termination
+	none   string
+}
+
+func (d *doctor) drainTimes(ctx context.Context, r audit.Report) measured {
+	if len(d.files) > 0 {
+		return measured{none: "Unknown: only files were checked."}
+	}
+	client, err := d.client()
+	var all []report.Termination
+	if err == nil {
+		all, err = report.Read(ctx, client, "")
+	}
+	if err != nil {
+		return measured{none: "Unknown: " + markdown(err.Error())}
+	}
+	// A Node that is gone has no labels left, so a selector keeps only those that are still here.
+	checked := map[string]bool{}
+	for _, g := range r.Groups {
+		for _, node := range g.Nodes {
+			checked[node] = true
+		}
+	}
+	return measured{
+		drains: slices.DeleteFunc(all, func(t report.Termination) bool {
+			_, done := t.Took()
+			return !done || (d.selector != "" && !checked[t.Node])
+		}),
+		none: "The cluster's Events tell of no recent drain. Measure one with `lastcall drill NODE`.",
+	}
+}
+
+// runbook writes what an operator on call needs to know of these nodes.
+func (d *doctor) runbook(r audit.Report, m measured) {
+	page := page{d.out}
+	page.block("# Node shutdown runbook")
+	page.block("Written by `lastcall doctor` on %s. %s", d.Now.UTC().Format(time.DateOnly), summary(r))
+	page.block("## When a notice comes")
+	page.block("1. Lastcall cordons the node and evicts its pods. Follow it with `lastcall report NODE`.\n"+
+		"2. A pod may wait for a replacement or a budget until its last call: the deadline, less the margin of %s, less its grace.\n"+
+		"3. Kubelet stops what is left when the host shuts down, band by band.", console.Duration(d.Rules.Margin))
+	page.block("`lastcall plan NODE` shows this pod by pod, and `lastcall drill NODE` rehearses it.")
+	if r.Deadline.Seconds > 0 {
+		page.block("The deadline is %s.", markdown(deadlineWords(r.Deadline)))
+	}
+	for _, g := range r.Groups {
+		page.group(g, d.Rules.Margin)
+	}
+
+	page.block("## Disruption budgets")
+	var rows [][]string
+	for _, b := range r.Budgets {
+		rows = append(rows, []string{b.Name, b.Limit, strconv.Itoa(b.Pods), strconv.Itoa(b.Allows)})
+	}
+	page.table([]string{"Budget", "Limit", "Pods", "Evictions at once"}, rows, "None was found over these workloads.")
+
+	page.block("## Measured drain times")
+	rows = nil
+	for _, t := range m.drains {
+		took, _ := t.Took()
+		rows = append(rows, []string{t.Began().UTC().Format(time.RFC3339), t.Node, string(t.Kind), strconv.Itoa(len(t.Pods)),
+			console.Duration(took), console.Duration(t.Deadline.Sub(t.Drained))})
+	}
+	page.table([]string{"Began", "Node", "Notice", "Pods", "Took", "To spare"}, rows, m.none)
+
+	page.block("## Findings")
+	for _, findings := range byFix(r.Findings) {
+		page.block("### %s: %s", findings[0].Severity, findings[0].Rule)
+		var items []string
+		for _, f := range findings {
+			items = append(items, "- **"+markdown(f.Object)+"**"+markdown(aside(f.Source)+": "+f.Problem+"."))
+		}
+		page.block("%s\n\nFix: %s", strings.Join(items, "\n"), markdown(findings[0].Fix))
+	}
+	if len(r.Findings) == 0 {
+		page.block("None.")
+	}
+	for _, g := range r.Groups {
+		if g.Fitting == nil {
+			continue
+		}
+		page.block("## A configuration that fits %s", markdown(groupTitle(g)))
+		page.block("```yaml\n# KubeletConfiguration\n%s```", g.Fitting.Kubelet)
+		if g.Fitting.Logind != "" {
+			page.block("```ini\n# %s\n%s```", g.Fitting.LogindFile, g.Fitting.Logind)
+		}
+	}
+}
+
+// page is a Markdown document.
+type page struct{ *console.Console }
+
+func (p page) block(format string, args ...any) { fmt.Fprintf(p, format+"\n\n", args...) }
+
+// table prints otherwise if there are no rows.
+func (p page) table(header []string, rows [][]string, otherwise string) {
+	if len(rows) == 0 {
+		p.block("%s", otherwise)
+		return
+	}
+	lines := []string{"| " + strings.Join(header, " | ") + " |", strings.Repeat("|---", len(header)) + "|"}
+	for _, row := range rows {
+		line := "|"
+		for _, cell := range row {
+			line += " " + markdown(cell) + " |"
+		}
+		lines = append(lines, line)
+	}
+	p.block("%s", strings.Join(lines, "\n"))
+}
+
+func (p page) group(g *audit.Group, margin time.Duration) {
+	p.block("## %s", markdown(groupTitle(g)))
+	rows := [][]string{
+		{"deadline", deadlineWords(g.Deadline)},
+		{"drain", console.Duration(max(g.Deadline.Seconds.Duration()-margin, 0)) + ", the deadline less the margin"},
+	}
+	for _, fact := range hostFacts(g) {
+		rows = append(rows, fact[:])
+	}
+	p.table([]string{"Link", "Budget"}, rows, "")
+
+	rows = nil
+	for i, b := range g.Bands {
+		priorities := fmt.Sprintf("from %d", b.Priority)
+		if i == 0 && len(g.Bands) > 1 {
+			priorities = fmt.Sprintf("below %d", g.Bands[1].Priority)
+		}
+		rows = append(rows, []string{priorities, b.Seconds.String(), audit.Total(g.Bands[:i]).String(), audit.Total(g.Bands[:i+1]).String()})
+	}
+	p.table([]string{"Priority band", "Time", "Starts by", "Ends by"}, rows, "No priority bands are known to be in force.")
+}
+
+var markdownSigns = strings.NewReplacer(`\`, `\\`, "`", "\\`", "*", `\*`, "_", `\_`, "[", `\[`, "]", `\]`, "<", "&lt;", "&", "&amp;", "|", `\|`, "~", `\~`, "#", `\#`)
+
+// markdown keeps text as text, on one line.
+func markdown(text string) string {
+	return markdownSigns.Replace(strings.Map(func(r rune) rune {
+		if unicode.IsGraphic(r) {
+			return r
+		}
+		return ' '
+	}, text))
+}

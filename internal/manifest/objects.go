@@ -1,0 +1,136 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv1 "k8s.io/api/autoscaling/v1"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/lastcall/lastcall/internal/audit"
+)
+
+// kinds are what the audit reads, each with its API group. Any version is read as the present
+// one: the fields that matter here are the same in all.
+var kinds = map[string]struct {
+	group string
+	empty runtime.Object
+}{
+	"Pod":                     {"", &corev1.Pod{}},
+	"Service":                 {"", &corev1.Service{}},
+	"Namespace":               {"", &corev1.Namespace{}},
+	"PersistentVolumeClaim":   {"", &corev1.PersistentVolumeClaim{}},
+	"ReplicationController":   {"", &corev1.ReplicationController{}},
+	"Deployment":              {"apps", &appsv1.Deployment{}},
+	"StatefulSet":             {"apps", &appsv1.StatefulSet{}},
+	"DaemonSet":               {"apps", &appsv1.DaemonSet{}},
+	"ReplicaSet":              {"apps", &appsv1.ReplicaSet{}},
+	"Job":                     {"batch", &batchv1.Job{}},
+	"CronJob":                 {"batch", &batchv1.CronJob{}},
+	"PodDisruptionBudget":     {"policy", &policyv1.PodDisruptionBudget{}},
+	"NetworkPolicy":           {"networking.k8s.io", &networkingv1.NetworkPolicy{}},
+	"PriorityClass":           {"scheduling.k8s.io", &schedulingv1.PriorityClass{}},
+	"HorizontalPodAutoscaler": {"autoscaling", &autoscalingv1.HorizontalPodAutoscaler{}},
+}
+
+// header says what an object is.
+type header struct {
+	apiVersion, kind string
+	depth            int // of Lists
+}
+
+// maxDepth bounds the work, as each level of Lists is parsed anew.
+const maxDepth = 4
+
+// value reads an object or a list of them. In a typed list, the items take their kind from outer.
+func (r *reader) value(value []byte, source string, outer header) error {
+	if bytes.HasPrefix(value, []byte("[")) {
+		return r.items(value, source, outer)
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(value, &fields) != nil {
+		return fmt.Errorf("%.40s is no Kubernetes object", value)
+	}
+	h := header{cmp.Or(word(fields["apiVersion"]), outer.apiVersion), cmp.Or(word(fields["kind"]), outer.kind), outer.depth}
+	itemKind, list := strings.CutSuffix(h.kind, "List")
+	switch {
+	case list && fields["items"] != nil:
+		return r.items(fields["items"], source, header{h.apiVersion, itemKind, h.depth})
+	case h.kind == "" && fields[configz] != nil:
+		return r.addKubelet(Configz(source, value))
+	case isKubelet(h.kind, fields):
+		return r.addKubelet(kubelet(source, fields))
+	case h.kind == "" && fields["spec"] != nil:
+		return errors.New("an object has no kind")
+	}
+	return r.object(value, source, h)
+}
+
+func (r *reader) addKubelet(k audit.Kubelet, err error) error {
+	r.Kubelets = append(r.Kubelets, k)
+	return err
+}
+
+func word(value json.RawMessage) (text string) {
+	_ = json.Unmarshal(value, &text) // anything but a string names nothing
+	return text
+}
+
+func (r *reader) items(list []byte, source string, h header) error {
+	var items []json.RawMessage
+	if json.Unmarshal(list, &items) != nil {
+		return errors.New("items is not a list")
+	}
+	if h.depth++; h.depth > maxDepth {
+		return fmt.Errorf("lists are nested more than %d deep", maxDepth)
+	}
+	for i, item := range items {
+		if err := r.value(item, source, h); err != nil {
+			return fmt.Errorf("item %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+func (r *reader) object(value []byte, source string, h header) error {
+	kind, read := kinds[h.kind]
+	// Another project's kind may have the same name, as Knative's Service has.
+	if group, _, grouped := strings.Cut(h.apiVersion, "/"); !read || (grouped && !slices.Contains([]string{kind.group, "extensions"}, group)) {
+		return nil
+	}
+	object := kind.empty.DeepCopyObject()
+	if err := kubejson.Unmarshal(value, object); err != nil {
+		return fmt.Errorf("%s: %s", h.kind, strings.TrimPrefix(err.Error(), "json: "))
+	}
+	meta := object.(metav1.Object)
+	generated := meta.GetName() == ""
+	if meta.SetName(cmp.Or(meta.GetName(), meta.GetGenerateName())); meta.GetName() == "" {
+		return fmt.Errorf("%s has no metadata.name", h.kind)
+	}
+	meta.SetNamespace(cmp.Or(meta.GetNamespace(), r.namespace))
+	meta.SetManagedFields(nil)
+
+	name := fmt.Sprintf("%s %s/%s", h.kind, meta.GetNamespace(), meta.GetName())
+	if earlier := r.named[name]; earlier != nil && !generated {
+		if reflect.DeepEqual(earlier, object) {
+			return nil
+		}
+		return fmt.Errorf("%s differs from the one at %s; check overlays one at a time, once rendered", name, r.Sources[earlier])
+	}
+	r.named[name], r.Sources[object], r.Objects = object, source, append(r.Objects, object)
+	return nil
+}

@@ -1,0 +1,140 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+)
+
+// document is one value of a file, and the line on which it begins.
+type document struct {
+	json []byte
+	line int
+}
+
+var (
+	newline   = []byte("\n")
+	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	kindKey   = regexp.MustCompile(`^kind\s*:`)
+)
+
+// split cuts a file at its document markers. Kubernetes' own splitter keeps no line numbers.
+func split(text []byte) ([]document, error) {
+	var all []document
+	var part []byte
+	var begins, kinds, line int
+	flush := func() error {
+		documents, err := parse(part, begins)
+		all, part, kinds = append(all, documents...), nil, 0
+		return err
+	}
+	for content := range bytes.Lines(text) {
+		line++
+		// Files that are joined with cat keep their byte-order marks.
+		content = bytes.TrimPrefix(content, []byte("\ufeff"))
+		if separator.Match(content) {
+			if err := flush(); err != nil {
+				return nil, err
+			}
+			content = content[len("---"):]
+		}
+		if len(part) == 0 {
+			// A document begins after its comments and directives.
+			if trimmed := bytes.TrimSpace(content); len(trimmed) == 0 || trimmed[0] == '#' || trimmed[0] == '%' {
+				continue
+			}
+			begins = line
+		}
+		// The parser would let the second object overwrite the first.
+		if kindKey.Match(content) {
+			if kinds++; kinds > 1 {
+				return nil, fmt.Errorf("line %d: a second kind in one document; is a --- missing?", line)
+			}
+		}
+		part = append(part, content...)
+	}
+	err := flush()
+	return all, err
+}
+
+// parse reads a run of JSON values, or one YAML document.
+func parse(part []byte, line int) ([]document, error) {
+	trimmed := bytes.TrimSpace(part)
+	if len(trimmed) == 0 {
+		return nil, nil
+	}
+	var values []document
+	var jsonErr error
+	if trimmed[0] == '{' || trimmed[0] == '[' {
+		if values, jsonErr = parseJSON(part, line); jsonErr == nil {
+			return values, nil
+		}
+	}
+	// The YAML parser would stop, content, after the first of several JSON values.
+	if len(values) == 0 {
+		converted, err := yaml.YAMLToJSON(part)
+		if err == nil {
+			return []document{{converted, line}}, nil
+		}
+		if jsonErr == nil {
+			return nil, yamlError(part, line, err)
+		}
+	}
+	return nil, jsonErr
+}
+
+// yamlError has the parser count lines from the top of the file.
+func yamlError(part []byte, line int, err error) error {
+	if _, shifted := yaml.YAMLToJSON(slices.Concat(bytes.Repeat(newline, line-1), part)); shifted != nil {
+		err = shifted
+	}
+	why := strings.TrimPrefix(err.Error(), "yaml: ")
+	if !strings.HasPrefix(why, "line ") {
+		why = fmt.Sprintf("line %d: %.200s", line, why)
+	}
+	if bytes.Contains(part, []byte("{{")) {
+		why += "; if this is a Helm template, render it first"
+	}
+	return errors.New(why)
+}
+
+func parseJSON(part []byte, line int) (values []document, err error) {
+	decoder, counted := json.NewDecoder(bytes.NewReader(part)), 0
+	lineAt := func(offset int) int {
+		line, counted = line+bytes.Count(part[counted:offset], newline), offset
+		return line
+	}
+	for {
+		var value json.RawMessage
+		rest := int(decoder.InputOffset())
+		err := decoder.Decode(&value)
+		if err == nil {
+			values = append(values, document{value, lineAt(int(decoder.InputOffset()) - len(value))})
+			continue
+		}
+		if errors.Is(err, io.EOF) || (len(values) > 0 && onlyComments(part[rest:])) {
+			return values, nil
+		}
+		// Unmarshal, unlike the decoder, gives an offset from a known place.
+		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(part[rest:], &value)); ok {
+			rest += max(int(syntax.Offset)-1, 0)
+		}
+		return values, fmt.Errorf("line %d: %w", lineAt(rest), err)
+	}
+}
+
+func onlyComments(text []byte) bool {
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); len(line) > 0 && line[0] != '#' {
+			return false
+		}
+	}
+	return true
+}
