@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
+	"runtime"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -22,6 +24,10 @@ type agent struct {
 }
 
 func main() {
+	// The agent mostly sleeps. With more processors, each poll would also wake an idle one.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 	cmd := &cobra.Command{
 		Use:   "lastcall-agent",
 		Short: "Drain this node before the cloud takes its machine away",
