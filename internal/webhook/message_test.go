@@ -73,8 +73,8 @@ func TestBodies(t *testing.T) {
 }
 
 func TestAnyTextSurvivesEveryWayATemplateCanPrintIt(t *testing.T) {
-	o := Options{Template: `{{define "d"}}{{.}}{{end}}{{$v := .Detail}}[
-		"{{.Detail}}", {{json .Detail}}, "{{$v}}", "{{printf "%s" .Detail}}", "{{template "d" .Detail}}",
+	o := Options{Template: `{{$v := .Detail}}[
+		"{{.Detail}}", {{json .Detail}}, "{{$v}}", "{{printf "%s" .Detail}}", "{{or "" $.Detail}}",
 		"{{if .Node}}{{.Detail}}{{end}}", "{{if .DryRun}}{{else}}{{.Detail}}{{end}}",
 		"{{with .Detail}}{{.}}{{end}}", "{{range $i, $p := .Pods}}{{if not $i}}{{$p}}{{end}}{{end}}"]`}
 	rapid.Check(t, func(t *rapid.T) {
@@ -87,6 +87,15 @@ func TestAnyTextSurvivesEveryWayATemplateCanPrintIt(t *testing.T) {
 			t.Fatalf("got %q", got)
 		}
 	})
+}
+
+func TestATemplateSeesEveryField(t *testing.T) {
+	for field := range reflect.TypeFor[Message]().Fields() {
+		want, err := json.Marshal(reflect.ValueOf(spot().prepared(strings.Clone)).FieldByIndex(field.Index).Interface())
+		if got := body(t, Options{Template: "{{json ." + field.Name + "}}"}, "application/json", spot()); err != nil || got != string(want) {
+			t.Errorf("%s: got %s, want %s, %v", field.Name, got, want, err)
+		}
+	}
 }
 
 func TestBadOptionsAreNamedButNotQuoted(t *testing.T) {

@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,13 +8,10 @@ import (
 	"mime"
 	"net/url"
 	"strings"
-	"text/template"
-	"text/template/parse"
 	"time"
-)
 
-// escapeFunc is the function that compile appends to each of a template's actions.
-const escapeFunc = "_escape"
+	"github.com/lastcall/lastcall/internal/webhook/stencil"
+)
 
 // compile turns a user's template into an encoder that escapes whatever the template
 // prints. It tries the template once, so that a mistake stops the program at start-up
@@ -25,34 +21,26 @@ func compile(text, contentType string) (encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := template.New("webhook").Option("missingkey=zero").Funcs(template.FuncMap{
-		"json":  func(v any) (json.RawMessage, error) { return json.Marshal(v) },
-		"join":  func(sep string, list []string) string { return strings.Join(list, sep) },
-		"upper": strings.ToUpper,
-		escapeFunc: func(v any) string {
-			if raw, ok := v.(json.RawMessage); ok && isJSON {
-				return string(raw)
-			}
-			return escape(printed(v))
-		},
-	}).Parse(text)
+	t, err := stencil.Parse("webhook", text, func(v any) string {
+		if raw, ok := v.(json.RawMessage); ok && isJSON {
+			return string(raw)
+		}
+		return escape(printed(v))
+	})
 	if err != nil {
 		return nil, err
 	}
-	for _, defined := range t.Templates() {
-		escapeActions(defined.Root)
-	}
 	encode := func(m Message) ([]byte, error) {
-		var body bytes.Buffer
-		if err := t.Execute(&body, m); err != nil {
-			return nil, err
-		}
-		if isJSON {
-			if err := json.Unmarshal(body.Bytes(), new(json.RawMessage)); err != nil {
+		body, err := t.Execute(stencil.Record{
+			"Node": m.Node, "ProviderID": m.ProviderID, "Phase": m.Phase, "Kind": m.Kind, "Detail": m.Detail, "Summary": m.Summary,
+			"Time": m.Time, "Deadline": m.Deadline, "Labels": m.Labels, "Pods": m.Pods, "DryRun": m.DryRun,
+		})
+		if err == nil && isJSON {
+			if err := json.Unmarshal([]byte(body), new(json.RawMessage)); err != nil {
 				return nil, fmt.Errorf(`the webhook template does not make JSON (write "{{.Node}}" in quotes, and {{json .Pods}} without): %w`, err)
 			}
 		}
-		return body.Bytes(), nil
+		return []byte(body), err
 	}
 	_, err = encode(Message{
 		Node: "node", ProviderID: "cloud://node", Phase: "draining", Kind: "preemption", Detail: "detail", Summary: "summary",
@@ -97,32 +85,4 @@ func printed(v any) string {
 		return v.Format(time.RFC3339)
 	}
 	return fmt.Sprint(v)
-}
-
-// escapeActions rewrites each {{x}} as {{x | _escape}}, as html/template does. Escaping
-// the output, not the data, leaves comparisons and slicing to work on the real text.
-func escapeActions(list *parse.ListNode) {
-	if list == nil {
-		return
-	}
-	for _, node := range list.Nodes {
-		var branch parse.BranchNode
-		switch n := node.(type) {
-		case *parse.ActionNode:
-			if len(n.Pipe.Decl) == 0 { // an assignment prints nothing
-				n.Pipe.Cmds = append(n.Pipe.Cmds, &parse.CommandNode{
-					NodeType: parse.NodeCommand,
-					Args:     []parse.Node{parse.NewIdentifier(escapeFunc).SetPos(n.Pos)},
-				})
-			}
-		case *parse.IfNode:
-			branch = n.BranchNode
-		case *parse.RangeNode:
-			branch = n.BranchNode
-		case *parse.WithNode:
-			branch = n.BranchNode
-		}
-		escapeActions(branch.List)
-		escapeActions(branch.ElseList)
-	}
 }
