@@ -51,11 +51,11 @@ func (h Hook) Notice() providers.Notice {
 	return n
 }
 
-// Hooks lists a group's hooks, ours or not. The error for a group that does not exist is [providers.ErrGone].
+// Hooks lists a group's hooks, ours or not.
 func (c *Client) Hooks(ctx context.Context, group string) ([]Hook, error) {
 	out, err := call(ctx, c, (*autoscaling.Client).DescribeLifecycleHooks, &autoscaling.DescribeLifecycleHooksInput{AutoScalingGroupName: &group})
 	if err != nil {
-		return nil, notWaiting(err)
+		return nil, err
 	}
 	var hooks []Hook
 	for _, h := range out.LifecycleHooks {

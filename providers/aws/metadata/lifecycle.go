@@ -81,7 +81,7 @@ func (l *lifecycle) start(read context.Context, state string) *search {
 		notices, err := backoff.RetryNotifyWithData(func() ([]providers.Notice, error) { return l.find(ctx, state) },
 			backoff.WithContext(pace, ctx), func(err error, _ time.Duration) {
 				l.warn.Do(func() {
-					l.log.Warn("Cannot find this instance's lifecycle hooks, so draining on --assumed-hook-timeout and completing none",
+					l.log.Warn("cannot find this instance's lifecycle hooks; draining on --assumed-hook-timeout and completing none",
 						"timeout", l.instance.hooks.Assumed, "error", err)
 				})
 				tried()

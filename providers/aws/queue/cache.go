@@ -9,7 +9,7 @@ import (
 
 const (
 	cacheLife = 5 * time.Second
-	// loadTimeout bounds how long a stalled Auto Scaling API holds up the messages behind a hook's.
+	// loadTimeout bounds how long a stalled Auto Scaling API holds up a drain.
 	loadTimeout = 3 * time.Second
 )
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/lastcall/lastcall/providers"
 	"github.com/lastcall/lastcall/providers/aws/hooks"
@@ -21,37 +22,38 @@ func (q *queue) Events(ctx context.Context, m providers.Message) ([]providers.Ev
 		if n.Hold == nil {
 			continue
 		}
-		hook, err := q.describe(ctx, hooks.Of(*n))
-		if err != nil {
-			return nil, err
-		}
+		hook := hooks.Of(*n)
+		hook.Timeout = q.timeout(ctx, hook)
 		n.Hold = hook.Notice().Hold
 		n.Expires = n.Issued.Add(n.Hold.Limit) // a queue may keep a message for days longer than any hook waits
 	}
 	return events, nil
 }
 
-// describe fills in a hook's timeout. It assumes one only where asking again would not
-// help, since the answer goes into the record and sets the pace of the heartbeats.
-func (q *queue) describe(ctx context.Context, hook hooks.Hook) (hooks.Hook, error) {
+// leastTimeout is the shortest that AWS allows, so heartbeats at its pace keep any hook alive.
+const leastTimeout = 30 * time.Second
+
+// timeout never fails, since the hook's clock is running and the drain must start.
+func (q *queue) timeout(ctx context.Context, hook hooks.Hook) time.Duration {
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
 	named := func(h hooks.Hook) bool { return h.Name == hook.Name }
 	all, err := q.hooksOf.get(ctx, hook.Group, q.Hooks)
 	if err == nil && !slices.ContainsFunc(all, named) { // it may be newer than the list
 		all, err = q.Hooks(ctx, hook.Group)
 	}
-	switch {
+	switch i := slices.IndexFunc(all, named); {
+	case i >= 0:
+		return all[i].Timeout
 	case errors.Is(err, providers.ErrDenied):
+		// Such a role may not send heartbeats either, and then this is all the time there is.
 		q.warnTimeout.Do(func() {
-			q.log.Warn("Cannot read the lifecycle hooks' timeouts, so using --assumed-hook-timeout", "timeout", q.Assumed, "error", err)
+			q.log.Warn("cannot read the lifecycle hooks' timeouts; using --assumed-hook-timeout", "timeout", q.Assumed, "error", err)
 		})
-	case err != nil && !errors.Is(err, providers.ErrGone):
-		return hook, err
+		return q.Assumed
 	}
-	hook.Timeout = q.Assumed
-	if i := slices.IndexFunc(all, named); i >= 0 {
-		hook.Timeout = all[i].Timeout
-	}
-	return hook, nil
+	q.log.Warn("cannot read a lifecycle hook's timeout; taking it for the shortest", "group", hook.Group, "hook", hook.Name, "error", err)
+	return leastTimeout
 }
 
 // Owns reports whether the hook's group has one of our Nodes, or this cluster's tag.
@@ -63,7 +65,7 @@ func (q *queue) Owns(ctx context.Context, e providers.Event, isNode func(string)
 	group, err := q.groups.get(ctx, name, q.Group)
 	if errors.Is(err, providers.ErrDenied) {
 		q.warnGroups.Do(func() {
-			q.log.Warn("Cannot tell whose groups are whose, so hooks of instances that are no Node will time out", "error", err)
+			q.log.Warn("cannot tell whose groups are whose; hooks of instances that are no Node will time out", "error", err)
 		})
 		return false, nil
 	}

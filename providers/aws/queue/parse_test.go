@@ -55,7 +55,7 @@ func opens(n providers.Notice) []providers.Event {
 	return []providers.Event{on("i-1", providers.Opened, n)}
 }
 
-func after(minutes time.Duration) time.Time { return issued.Add(minutes * time.Minute) }
+func after(minutes int) time.Time { return issued.Add(time.Duration(minutes) * time.Minute) }
 
 type sample struct {
 	body string

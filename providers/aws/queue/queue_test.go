@@ -168,24 +168,21 @@ func TestHooksThatAreNotOursGiveNoEvent(t *testing.T) {
 	}
 }
 
-func TestATimeoutIsAssumedOnlyWhereAskingAgainWouldNotHelp(t *testing.T) {
-	account, q := start(t, "--assumed-hook-timeout=90s")
-	account.Send(hook("autoscaling:EC2_INSTANCE_TERMINATING", "")) // its group does not exist
-	got := events(t, q, 1)
-	account.Deny("DescribeLifecycleHooks")
-	account.Start(mock.Spec{}).ScaleIn(time.Minute)
-	for _, e := range append(got, events(t, q, 1)...) {
-		if e.Notice.Hold.Timeout != 90*time.Second {
-			t.Errorf("got %+v", e.Notice.Hold)
+func TestAHookIsHeardEvenIfItsTimeoutCannotBeRead(t *testing.T) {
+	for name, c := range map[string]struct {
+		spoil func(*mock.Cloud)
+		want  time.Duration
+	}{
+		"denied":    {func(c *mock.Cloud) { c.Deny("DescribeLifecycleHooks") }, 90 * time.Second},
+		"throttled": {func(c *mock.Cloud) { c.SetFault(cloud.Throttled) }, 30 * time.Second},
+	} {
+		account, q := start(t, "--assumed-hook-timeout=90s")
+		account.Start(mock.Spec{}).ScaleIn(time.Minute)
+		m := receive(t, q, 1)[0]
+		c.spoil(account)
+		if got, err := q.Events(t.Context(), m); err != nil || len(got) != 1 || got[0].Notice.Hold.Timeout != c.want {
+			t.Errorf("%s: got %+v, %v; want a timeout of %s", name, got, err, c.want)
 		}
-	}
-
-	account.Start(mock.Spec{Group: "busy"}).ScaleIn(time.Minute)
-	m := receive(t, q, 1)[0]
-	account.SetFault(cloud.Throttled)
-	_, err := q.Events(t.Context(), m)
-	if _, final := errors.AsType[*providers.UnusableError](err); err == nil || final {
-		t.Errorf("throttling gives %v; want an error to retry", err)
 	}
 }
 

@@ -243,7 +243,7 @@ func TestAnAgentWithoutARoleLeavesTheHookToTheQueue(t *testing.T) {
 	agent := s.Start(command).AwaitReady()
 
 	s.machine.ScaleIn(ample)
-	agent.AwaitLog("Cannot find this instance's lifecycle hooks")
+	agent.AwaitLog("cannot find this instance's lifecycle hooks")
 	s.Sleep(6 * time.Second) // past the last call of the assumed timeout
 	if removed := s.Score().Pods.Removed(); len(removed) > 0 {
 		t.Fatalf("the budget was bypassed on a guess, while the hook was held: %v", removed)
