@@ -56,6 +56,9 @@ $(DIST)/build/%: FORCE
 		-ldflags '-s -w -X github.com/lastcall/lastcall/internal/version.Version=$(VERSION)' \
 		-o '$@/' $(addprefix ./cmd/,$(PROGRAMS.$(goos)))
 
+# The lab runs the programs under the chart's own roles and policies.
+lab-tools: $(TOOLS)/helm
+
 # packaging/ is a module of its own, so that the programs' go.mod stays free of registry clients.
 test: test-packaging
 test-packaging:

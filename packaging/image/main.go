@@ -81,7 +81,7 @@ func save(index v1.ImageIndex, imageName, out string) error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(folder) //nolint:errcheck // only a temporary folder is at stake
+	defer os.RemoveAll(folder)
 	oci, err := layout.Write(folder, empty.Index)
 	if err != nil {
 		return err

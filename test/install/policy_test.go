@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -88,6 +89,7 @@ func TestPoliciesHoldAnAgentToItsNodeAndBothProgramsToTheirFields(t *testing.T) 
 	away := w.Node("away")
 	w.Pod(lab.App{Name: "near", On: lab.On(home)})
 	w.Pod(lab.App{Name: "far", On: lab.On(away)})
+	w.DaemonSet(lab.App{Name: "daemon"}, func(d *appsv1.DaemonSet) { d.Spec.Template.Spec.NodeName = away.Name })
 	w.Settle()
 	r := install(t, w, chart, append(mode(w, "both", "DaemonSet"), "admissionPolicy.guardedNamespaces={"+w.Namespace+"}")...)
 	agent, unbound, queue := as(w, r.podOn("agent", home), true), as(w, r.podOn("agent", home), false), as(w, r.podOn("queue", home), true)
@@ -137,7 +139,9 @@ func TestPoliciesHoldAnAgentToItsNodeAndBothProgramsToTheirFields(t *testing.T) 
 		{"evict its pod", evict(w.Namespace, "near", 30), allowed, allowed},
 		{"evict another's", evict(w.Namespace, "far", 30), ownNode, allowed},
 		{"evict without grace", evict(w.Namespace, "near", 0), "without grace", "without grace"},
-		// The gap that docs/security.md owns up to.
+		// The gaps that docs/security.md owns up to.
+		{"read every pod", request{http.MethodGet, "/api/v1/pods", ""}, allowed, allowed},
+		{"evict another's DaemonSet pod", evict(w.Namespace, w.Pods("daemon")[0].Name, 1), allowed, allowed},
 		{"evict another's in an unguarded namespace", evict(w.System, r.podOn("queue", away).Name, 30), allowed, allowed},
 
 		{"take a slot", lease(w.System, "lastcall-slot-1"), allowed, allowed},

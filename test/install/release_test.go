@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -99,10 +100,17 @@ func (r release) pods(component string) []corev1.Pod {
 	return list.Items
 }
 
+// cleaning keeps one story's cleanup Job, which acts on the whole cluster, out of another's drain.
+var cleaning sync.RWMutex
+
 // uninstall waits until nothing of the release is left, the cleanup Job and its role included.
 func (r release) uninstall() {
 	r.tb.Helper()
+	cleaning.Lock()
+	unlock := sync.OnceFunc(cleaning.Unlock)
+	defer unlock()
 	r.run("uninstall")
+	unlock()
 	w := r.world
 	kinds := "pods,daemonsets,deployments,jobs,poddisruptionbudgets,secrets,serviceaccounts,roles,rolebindings," +
 		"clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings"
