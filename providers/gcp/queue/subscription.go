@@ -8,7 +8,6 @@ import (
 
 	pubsub "cloud.google.com/go/pubsub/v2/apiv1"
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
-	"github.com/googleapis/gax-go/v2"
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -47,7 +46,7 @@ func subscribe(ctx context.Context, name string) (*subscription, error) {
 		return nil, fmt.Errorf("making the Pub/Sub client: %w", err)
 	}
 	// The SDK would retry a failing pull until the deadline, and so make an outage look like an idle queue.
-	client.CallOptions.Pull = []gax.CallOption{gax.WithTimeout(pullWait)}
+	client.CallOptions.Pull = nil
 	context.AfterFunc(ctx, func() { _ = client.Close() })
 	return &subscription{name: name, client: client}, nil
 }
