@@ -77,7 +77,8 @@ func (a *audit) checkBackend(w *workload) {
 		return
 	}
 	serves := "it serves Service " + some(slices.Compact(services))
-	if !slices.ContainsFunc(containers(w.pod), delaysStop) {
+	// Where requests have nowhere else to go, a delay would only put off the restart.
+	if a.lone(w) == "" && !slices.ContainsFunc(containers(w.pod), delaysStop) {
 		a.blame(w, NoPreStop, Warning, serves+" and has no preStop delay, so SIGTERM comes while requests still arrive",
 			"Add lifecycle.preStop.sleep.seconds: 5, unless it keeps serving for that long after SIGTERM.")
 	}
@@ -89,15 +90,22 @@ func (a *audit) checkBackend(w *workload) {
 }
 
 func (a *audit) checkReplaceable(w *workload) {
-	switch w.kind {
-	case "":
+	if w.kind == "" {
 		a.blame(w, BarePod, Warning, "it has no controller, so nothing recreates it after its eviction", "Run it from a Deployment, a StatefulSet or a Job.")
-	case "Deployment", "StatefulSet", "ReplicaSet", "ReplicationController":
-		if why, known := a.obstacle(w); w.replicas == 1 && known && why != "" {
-			a.blame(w, LoneReplica, Warning, "its 1 replica is down until it has restarted elsewhere, as it cannot be replaced first: "+why,
-				"Run 2 replicas, or let a second copy start beside the first.")
-		}
 	}
+	if why := a.lone(w); why != "" {
+		a.blame(w, LoneReplica, Warning, "its 1 replica is down until it has restarted elsewhere, as it cannot be replaced first: "+why,
+			"Run 2 replicas, or allow a rolling update. If it must run alone, accept the gap with the pod annotation "+SkipAnnotation+": "+string(LoneReplica)+".")
+	}
+}
+
+// lone gives the obstacle of a workload that has one replica, and no way to have a second.
+func (a *audit) lone(w *workload) string {
+	if w.replicas != 1 || !slices.Contains([]string{"Deployment", "StatefulSet", "ReplicaSet", "ReplicationController"}, w.kind) {
+		return ""
+	}
+	why, _ := a.obstacle(w)
+	return why
 }
 
 // obstacle says why a drain cannot start a workload's replacement first. Without all that the

@@ -118,11 +118,13 @@ func summary(r audit.Report) string {
 	for _, g := range r.Groups {
 		nodes += len(g.Nodes)
 	}
-	checked := console.Count(nodes, "node")
-	if r.Deadline.Seconds > 0 {
-		checked = console.Count(len(r.Groups), "kubelet configuration")
+	checked := console.Count(r.Workloads, "workload")
+	if nodes > 0 {
+		checked = console.Count(nodes, "node") + " and " + checked
+	} else if len(r.Groups) > 0 {
+		checked = console.Count(len(r.Groups), "kubelet configuration") + " and " + checked
 	}
-	text := fmt.Sprintf("Checked %s and %s: %s, %s, %d unknown.", checked, console.Count(r.Workloads, "workload"),
+	text := fmt.Sprintf("Checked %s: %s, %s, %d unknown.", checked,
 		console.Count(r.Count(audit.Error), "error"), console.Count(r.Count(audit.Warning), "warning"), r.Count(audit.Unknown))
 	for _, rule := range r.Skipped {
 		text += " Skipped " + string(rule) + "."
