@@ -120,6 +120,8 @@ func (p *planner) whyFree(pod *corev1.Pod, lastCall time.Time) string {
 	switch {
 	case !p.KeepServing || !w.stays(pod):
 		return "nothing holds it"
+	case p.Stopping:
+		return "the host is shutting down, so it cannot wait for a sibling"
 	case !p.now.Before(p.giveUp(lastCall)):
 		return "there is no more time to wait for a sibling" + w.stuck()
 	}
