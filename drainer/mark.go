@@ -53,6 +53,12 @@ func markOf(pod *corev1.Pod) mark {
 // setMark marks a pod, and takes its hash off or puts it back in the same write, so that
 // no crash can leave an orphan that nobody looks for.
 func setMark(ctx context.Context, client rest.Interface, step Step) error {
+	labels, text := marking(step, time.Now())
+	return patchMetadata(ctx, client, step.Pod, labels, &text)
+}
+
+// marking gives the labels to set or, if nil, remove, and the annotation.
+func marking(step Step, now time.Time) (map[string]*string, string) {
 	pod, old := step.Pod, markOf(step.Pod)
 	m := mark{Version: markVersion, ReplicaSet: old.ReplicaSet, Hash: old.Hash}
 	labels := map[string]*string{MarkLabel: ptr.To("true")}
@@ -63,14 +69,11 @@ func setMark(ctx context.Context, client rest.Interface, step Step) error {
 		}
 		labels[hashLabel] = nil
 	case old.detached():
-		m.Refused, m.RefusedAt = step.Detail, time.Now().UTC()
+		m.Refused, m.RefusedAt = step.Detail, now.UTC()
 		labels[hashLabel] = &old.Hash
 	}
-	text, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	return patchMetadata(ctx, client, pod, labels, ptr.To(string(text)))
+	text, _ := json.Marshal(m) // strings and the present time always encode
+	return labels, string(text)
 }
 
 // patchMetadata fails with a conflict unless the pod is still as given.
