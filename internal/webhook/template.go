@@ -1,6 +1,7 @@
 package webhook
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -8,9 +9,9 @@ import (
 	"mime"
 	"net/url"
 	"strings"
+	"text/template"
+	"text/template/parse"
 	"time"
-
-	"github.com/lastcall/lastcall/internal/webhook/stencil"
 )
 
 // compile turns a user's template into an encoder that escapes whatever the template
@@ -21,26 +22,33 @@ func compile(text, contentType string) (encoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	t, err := stencil.Parse("webhook", text, func(v any) string {
-		if raw, ok := v.(json.RawMessage); ok && isJSON {
-			return string(raw)
-		}
-		return escape(printed(v))
-	})
+	t, err := template.New("webhook").Option("missingkey=zero").Funcs(template.FuncMap{
+		"join":  func(separator string, list []string) string { return strings.Join(list, separator) },
+		"upper": strings.ToUpper,
+		"date":  func(layout string, t time.Time) string { return t.Format(layout) },
+		"json":  func(v any) (json.RawMessage, error) { return json.Marshal(v) },
+		escaper: func(v any) string {
+			if raw, ok := v.(json.RawMessage); ok && isJSON {
+				return string(raw)
+			}
+			return escape(printed(v))
+		},
+	}).Parse(text)
 	if err != nil {
 		return nil, err
 	}
+	for _, defined := range t.Templates() {
+		escapeActions(defined.Root)
+	}
 	encode := func(m Message) ([]byte, error) {
-		body, err := t.Execute(stencil.Record{
-			"Node": m.Node, "ProviderID": m.ProviderID, "Phase": m.Phase, "Kind": m.Kind, "Detail": m.Detail, "Summary": m.Summary,
-			"Time": m.Time, "Deadline": m.Deadline, "Labels": m.Labels, "Pods": m.Pods, "DryRun": m.DryRun,
-		})
+		var body bytes.Buffer
+		err := t.Execute(&body, m)
 		if err == nil && isJSON {
-			if err := json.Unmarshal([]byte(body), new(json.RawMessage)); err != nil {
+			if err := json.Unmarshal(body.Bytes(), new(json.RawMessage)); err != nil {
 				return nil, fmt.Errorf(`the webhook template does not make JSON (write "{{.Node}}" in quotes, and {{json .Pods}} without): %w`, err)
 			}
 		}
-		return []byte(body), err
+		return body.Bytes(), err
 	}
 	_, err = encode(Message{
 		Node: "node", ProviderID: "cloud://node", Phase: "draining", Kind: "preemption", Detail: "detail", Summary: "summary",
@@ -48,6 +56,33 @@ func compile(text, contentType string) (encoder, error) {
 		Labels: map[string]string{"key": "value", "other": "value"}, Pods: []string{"default/a", "default/b"},
 	})
 	return encode, err
+}
+
+const escaper = "_escape"
+
+// escapeActions ends each pipeline that prints with the escaper, as html/template does.
+func escapeActions(list *parse.ListNode) {
+	if list == nil {
+		return
+	}
+	branch := func(b parse.BranchNode) {
+		escapeActions(b.List)
+		escapeActions(b.ElseList)
+	}
+	for _, node := range list.Nodes {
+		switch n := node.(type) {
+		case *parse.ActionNode:
+			if len(n.Pipe.Decl) == 0 {
+				n.Pipe.Cmds = append(n.Pipe.Cmds, &parse.CommandNode{NodeType: parse.NodeCommand, Args: []parse.Node{parse.NewIdentifier(escaper)}})
+			}
+		case *parse.IfNode:
+			branch(n.BranchNode)
+		case *parse.WithNode:
+			branch(n.BranchNode)
+		case *parse.RangeNode:
+			branch(n.BranchNode)
+		}
+	}
 }
 
 func escaperFor(contentType string) (escape func(string) string, isJSON bool, err error) {

@@ -16,7 +16,11 @@ import (
 const Name = "azure"
 
 // segment is one part of a resource ID. It cannot be "." or "..".
-const segment = `([^/\s]{0,127}[^/\s.])`
+const segment = `([^/\s]*[^/\s.])`
+
+// maxID is well beyond any ID that Azure makes. Bounding each segment in the patterns instead
+// would cost every agent most of a MiB.
+const maxID = 1024
 
 var (
 	machineForm  = regexp.MustCompile(`^` + segment + `/` + segment + `/` + segment + `$`)
@@ -40,7 +44,7 @@ func (m Machine) String() string { return m.Subscription + "/" + m.Group + "/" +
 // ParseMachine reads what String writes.
 func ParseMachine(s string) (Machine, error) {
 	parts := machineForm.FindStringSubmatch(strings.ToLower(s))
-	if parts == nil {
+	if parts == nil || len(s) > maxID {
 		return Machine{}, fmt.Errorf("machine %.200q: want SUBSCRIPTION/GROUP/NAME", s)
 	}
 	return Machine{Subscription: parts[1], Group: parts[2], Name: parts[3]}, nil
@@ -55,7 +59,7 @@ type Resource struct {
 // ParseResource reports false for any other ID.
 func ParseResource(id string) (Resource, bool) {
 	parts := resourceForm.FindStringSubmatch(strings.ToLower(id))
-	if parts == nil {
+	if parts == nil || len(id) > maxID {
 		return Resource{}, false
 	}
 	return Resource{Subscription: parts[1], Group: parts[2], Type: parts[3], Name: parts[4], Below: parts[5]}, true
