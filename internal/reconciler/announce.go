@@ -40,6 +40,14 @@ func (p *pass) announce(before record.Record) {
 			past := before.Clone()
 			m = moment(p.name, phase, past, p.Policy.Decide(&past, 0, p.now))
 		}
+		if phase == record.Released {
+			// It tells of the hold, though news of the shutdown that it set off may have come first.
+			answered := p.rec.Clone()
+			answered.Notices = slices.DeleteFunc(answered.Notices, func(e record.Entry) bool { return e.Released.IsZero() })
+			if d := p.Policy.Decide(&answered, 0, p.now); d.Action == policy.Drain {
+				m = moment(p.name, phase, answered, d)
+			}
+		}
 		if phase != record.Noticed && phase != record.Draining {
 			m.Pods = p.drainer.Histories(p.name)
 		}
