@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/lastcall/lastcall/internal/console"
 	"github.com/lastcall/lastcall/test/cloud"
@@ -25,12 +26,29 @@ import (
 type setting struct {
 	title, reclaim, scaleIn string
 	open                    func() cloud.Cloud
+	// notice is short, to keep the demo short. aside says how it differs from the real one.
+	notice time.Duration
+	aside  []string
+	flags  []string // the agent's
 }
 
 var settings = map[string]setting{
-	"aws":   {"AWS", "spot interruption", "lifecycle hook", func() cloud.Cloud { return aws.New() }},
-	"gcp":   {"Google Cloud", "preemption", "graceful shutdown", func() cloud.Cloud { return gcp.New() }},
-	"azure": {"Azure", "spot eviction", "Terminate event", func() cloud.Cloud { return azure.New() }},
+	"aws": {
+		title: "AWS", reclaim: "spot interruption", scaleIn: "lifecycle hook", open: func() cloud.Cloud { return aws.New() },
+		notice: 30 * time.Second, aside: []string{"AWS gives 2 minutes, which the demo shortens."},
+	},
+	"gcp": {
+		title: "Google Cloud", reclaim: "preemption", scaleIn: "graceful shutdown", open: func() cloud.Cloud { return gcp.New() },
+		notice: 35 * time.Second, flags: []string{"--gcp-preemption-notice=35s"},
+		aside: []string{
+			"This VM has the 120s notice, which the demo shortens. With the default 30s",
+			"the host shuts down at once, so no pod can wait for its replacement.",
+		},
+	},
+	"azure": {
+		title: "Azure", reclaim: "spot eviction", scaleIn: "Terminate event", open: func() cloud.Cloud { return azure.New() },
+		notice: 30 * time.Second,
+	},
 }
 
 func main() {

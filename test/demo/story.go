@@ -17,8 +17,6 @@ import (
 )
 
 const (
-	// notice is the shortest that any of the clouds gives.
-	notice   = 30 * time.Second
 	proxyLag = 500 * time.Millisecond
 	// service is the app that has one replica, and takes the requests.
 	service = "checkout"
@@ -73,7 +71,7 @@ func (d *demo) openShop() {
 	})
 
 	// Each mode has a node to itself, so that the demo shows both.
-	d.agent = d.Agent(d.spot, "--log-format=json")
+	d.agent = d.Agent(d.spot, append([]string{"--log-format=json"}, d.flags...)...)
 	d.queue = d.Queue("--log-format=json", "--node-selector=pool=on-demand")
 	d.Settle()
 	d.proxy = pods.Proxy(service, proxyLag)
@@ -82,9 +80,12 @@ func (d *demo) openShop() {
 }
 
 func (d *demo) reclaimSpot() {
-	d.out.heading(fmt.Sprintf("1. A %s: %s goes in %s, whatever happens", d.reclaim, d.spot.Name, notice))
+	d.out.heading(fmt.Sprintf("1. A %s: %s goes in %s, whatever happens", d.reclaim, d.spot.Name, d.notice))
+	for _, line := range d.aside {
+		d.out.note(line)
+	}
 	d.out.note("lastcall-agent hears it from the machine's metadata.")
-	deadline := d.spot.Preempt(notice)
+	deadline := d.spot.Preempt(d.notice)
 	d.follow(d.spot, d.agent, "Drained", func() string {
 		return fmt.Sprintf("%s left", max(time.Until(deadline), 0).Round(time.Second))
 	})

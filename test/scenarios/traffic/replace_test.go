@@ -123,6 +123,21 @@ func TestWaitingForRoomEndsAtMaxWait(t *testing.T) {
 	}
 }
 
+func TestWaitingForAReplacementEndsWhenTheHostShutsDown(t *testing.T) {
+	s := newScene(t)
+	s.stops.open()
+	s.Deployment(s.web(1))
+	agent := s.Agent(s.doomed)
+	s.Settle()
+
+	s.doomed.Preempt(ample)
+	s.awaitStarting(1)
+	s.doomed.ReportShutdown()
+	s.doomed.AwaitEmpty()
+
+	s.awaitWhy(agent, "web", "the host is shutting down")
+}
+
 func TestRoomThatComesInTimeIsUsed(t *testing.T) {
 	s := newScene(t)
 	s.fillSpare()
