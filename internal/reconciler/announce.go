@@ -39,6 +39,9 @@ func (p *pass) announce(before record.Record) {
 			// It tells of the notice that has ended.
 			past := before.Clone()
 			m = moment(p.name, phase, past, p.Policy.Decide(&past, 0, p.now))
+			if len(past.Notices) == 0 {
+				m.Kind = record.Drill // only a drill takes its own notice out of the record
+			}
 		}
 		if phase == record.Released {
 			// It tells of the hold, though news of the shutdown that it set off may have come first.
