@@ -7,9 +7,10 @@ import (
 	"sync"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/watch"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/lastcall/lastcall/internal/kube"
+	"github.com/lastcall/lastcall/internal/watch"
 	"github.com/lastcall/lastcall/test/lab"
 )
 
@@ -144,20 +145,19 @@ func massReclaim(nodes, each int) story {
 
 // watchCordons returns a function that says how many nodes have been cordoned, and when the last was.
 func watchCordons(w *lab.World) func() (int, time.Time) {
-	nodes, err := w.Client.CoreV1().Nodes().Watch(w.Context(), metav1.ListOptions{FieldSelector: "spec.unschedulable=true", ResourceVersion: "0"})
-	w.Must(err)
 	var mu sync.Mutex
 	var count int
 	var last time.Time
-	go func() {
-		for event := range nodes.ResultChan() {
-			if event.Type == watch.Added {
-				mu.Lock()
+	watch.Start(w.Context(), watch.Spec[*corev1.Node]{
+		Client: w.Client.CoreV1().RESTClient(), Resource: kube.Nodes, Fields: "spec.unschedulable=true", Listed: func(error) {},
+		Changed: func(old, _ *corev1.Node) {
+			mu.Lock()
+			defer mu.Unlock()
+			if old == nil {
 				count, last = count+1, time.Now()
-				mu.Unlock()
 			}
-		}
-	}()
+		},
+	})
 	return func() (int, time.Time) {
 		mu.Lock()
 		defer mu.Unlock()
