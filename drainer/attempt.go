@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -41,6 +42,17 @@ const (
 // removing reports a pod that is on its way out, though the watch may not show it yet.
 func (a *attempt) removing() bool {
 	return (a.action == Evict || a.action == Delete) && (a.result == pending || a.result == accepted || a.result == vanished)
+}
+
+// doubtAt is when an accepted request that the watch still does not show is sent again. A
+// watch lags when the control plane is swamped, which is no time to repeat every eviction.
+func (a *attempt) doubtAt(lastCall time.Time) time.Time {
+	return latest(a.retry, earliest(a.sent.Add(probeEvery), lastCall))
+}
+
+// serving reports a Ready pod that has not been asked to go.
+func (c *Cluster) serving(pod *corev1.Pod) bool {
+	return ready(pod) && !c.attemptOn(pod.UID).removing()
 }
 
 func (c *Cluster) attemptOn(pod types.UID) *attempt {

@@ -39,6 +39,8 @@ type Drainer struct {
 	drains  map[string]*nodeDrain
 	// waiting are the drains that a change beyond their own node could move on.
 	waiting map[string]*nodeDrain
+	// dependent are those of them that have a pod of a workload still to move.
+	dependent index[Workload, string, *nodeDrain]
 	// expecting are the drains that have evicted or detached a workload's pod.
 	expecting index[Workload, string, *nodeDrain]
 }
@@ -51,10 +53,11 @@ type nodeDrain struct {
 	wake     func()
 	requests sync.WaitGroup
 
-	drain    Drain
-	cordoned bool
-	pods     map[types.UID]*tracked
-	returned map[Workload][]time.Time
+	drain     Drain
+	cordoned  bool
+	dependsOn []Workload
+	pods      map[types.UID]*tracked
+	returned  map[Workload][]time.Time
 }
 
 // New returns a Drainer that works until ctx ends. Give it a clientset's
@@ -72,6 +75,7 @@ func New(ctx context.Context, client rest.Interface, o Options) *Drainer {
 		turns:     make(chan struct{}, atOnce),
 		drains:    map[string]*nodeDrain{},
 		waiting:   map[string]*nodeDrain{},
+		dependent: index[Workload, string, *nodeDrain]{},
 		expecting: index[Workload, string, *nodeDrain]{},
 	}
 	if o.Node == "" {
@@ -96,18 +100,21 @@ func (d *Drainer) Step(node *corev1.Node, drain Drain, wake func()) Plan {
 
 	now := time.Now()
 	plan := d.options.plan(d.cluster, node, drain, known, now)
-	waits := known.loading || (len(plan.Leftovers) == 0 && !plan.Done) || (!plan.Exclude && len(d.cluster.balanced) > 0)
+	unexcluded := !plan.Exclude && len(d.cluster.balanced) > 0
+	var workloads []Workload
 	for _, p := range n.pods {
 		p.Leftover = false
 	}
 	for _, step := range plan.Steps {
 		d.planned(n, step)
-		waits = waits || (step.Action != Leave && step.Reason != Stopping && step.Action != Evict)
 		if step.Action != Wait && step.Action != Leave && !d.options.DryRun {
 			d.begin(n, step, now)
 		}
+		if stays := !terminating(step.Pod) && !d.cluster.attemptOn(step.Pod.UID).removing(); stays && (step.Action != Leave || unexcluded) {
+			workloads = append(workloads, WorkloadOf(step.Pod))
+		}
 	}
-	put(d.waiting, n.name, n, waits)
+	d.depend(n, workloads, known.loading || unexcluded || (len(plan.Leftovers) == 0 && !plan.Done))
 	return plan
 }
 
@@ -170,7 +177,7 @@ func (d *Drainer) Stop(node string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.drains, node)
-	delete(d.waiting, node)
+	d.depend(n, nil, false)
 	for uid, p := range n.pods {
 		delete(d.cluster.attempts, uid)
 		d.expecting.set(p.workload, node, n, false)
@@ -195,14 +202,20 @@ func (d *Drainer) follow(node string, wake func()) *nodeDrain {
 	return n
 }
 
-// wakeWorkload wakes the drains that wait and have a pod of the workload.
-func (d *Drainer) wakeWorkload(w Workload) {
-	if len(d.waiting) == 0 {
-		return
+// depend notes which changes beyond its own node could move a drain on.
+func (d *Drainer) depend(n *nodeDrain, workloads []Workload, anything bool) {
+	for _, w := range n.dependsOn {
+		d.dependent.set(w, n.name, n, false)
 	}
-	for _, pod := range d.cluster.members[w] {
-		if n := d.waiting[pod.Spec.NodeName]; n != nil && !terminating(pod) {
-			n.wake()
-		}
+	for _, w := range workloads {
+		d.dependent.set(w, n.name, n, true)
+	}
+	n.dependsOn = workloads
+	put(d.waiting, n.name, n, anything || len(workloads) > 0)
+}
+
+func (d *Drainer) wakeWorkload(w Workload) {
+	for _, n := range d.dependent[w] {
+		n.wake()
 	}
 }

@@ -92,7 +92,7 @@ func (p *planner) turn(pod *corev1.Pod) int {
 	if Critical(pod) {
 		turn += 2
 	}
-	if ready(pod) && !BelongsToNode(pod) && p.workload(pod).stays(pod) {
+	if p.cluster.serving(pod) && !BelongsToNode(pod) && p.workload(pod).stays(pod) {
 		turn++
 	}
 	return turn
@@ -133,8 +133,8 @@ func (p *planner) step(pod *corev1.Pod) Step {
 		return Step{Action: Wait, Reason: Stopping, Detail: "it is stopping"}
 	case last.result == pending:
 		return Step{Action: Wait, Reason: Asking, Detail: "waiting for the API server"}
-	case last.removing() && p.now.Before(last.retry):
-		return Step{Action: Wait, Reason: Asking, Detail: "waiting to see it stop", wake: last.retry}
+	case last.removing() && p.now.Before(last.doubtAt(lastCall)):
+		return Step{Action: Wait, Reason: Asking, Detail: "waiting to see it stop", wake: last.doubtAt(lastCall)}
 	case p.Returns && WorkloadOf(pod) == Workload{} && !finished(pod):
 		return Step{Action: Leave, Reason: MaySurvive, Detail: "nothing would recreate it, and the machine comes back"}
 	case p.keepsReturning(pod):

@@ -32,10 +32,9 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 	if key == (Workload{}) {
 		return w
 	}
-	serving := func(pod *corev1.Pod) bool { return ready(pod) && !p.cluster.attemptOn(pod.UID).removing() }
 	for _, member := range p.residents[key] {
 		w.here = append(w.here, member)
-		if serving(member) {
+		if p.cluster.serving(member) {
 			w.doomed = append(w.doomed, member)
 		}
 	}
@@ -46,7 +45,7 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 		}
 		w.elsewhere = append(w.elsewhere, member)
 		switch node := p.cluster.nodes[member.Spec.NodeName]; {
-		case !serving(member):
+		case !p.cluster.serving(member):
 		case node != nil && drainedByUs(node):
 			w.doomed = append(w.doomed, member)
 		case node == nil || !DrainedByOthers(node):

@@ -182,10 +182,25 @@ func (d *Drainer) residentChanged(old, now *corev1.Pod) {
 	}
 }
 
+// podStanding is all that a plan reads of a pod on another node.
+type podStanding struct {
+	exists, ready, terminating, finished bool
+	mark, unschedulable                  string
+}
+
+func standing(pod *corev1.Pod) podStanding {
+	if pod == nil {
+		return podStanding{}
+	}
+	return podStanding{true, ready(pod), terminating(pod), finished(pod), pod.Annotations[MarkAnnotation], condition(pod, corev1.PodScheduled).Message}
+}
+
 func (d *Drainer) memberChanged(old, now *corev1.Pod) {
 	swap(old, now, d.cluster.setMember)
 	w := WorkloadOf(cmp.Or(now, old))
-	d.wakeWorkload(w)
+	if standing(old) != standing(now) {
+		d.wakeWorkload(w)
+	}
 	if now == nil || !ready(now) || (old != nil && ready(old)) {
 		return
 	}

@@ -62,8 +62,10 @@ func (r *Reconciler) reconcile(name string) time.Time {
 	}
 
 	if p.rec.Phase.InDrain() {
-		p.drain()
-		p.save()
+		phase, excluded := p.rec.Phase, p.rec.Excluded
+		if p.drain(); p.rec.Phase != phase || !p.rec.Excluded.Equal(excluded) {
+			p.save()
+		}
 		p.keepHolds()
 	} else {
 		p.undrain()
