@@ -1,0 +1,11 @@
+# Seeded random terminations with faults: see docs/chaos.md.
+
+.PHONY: chaos test-chaos
+
+chaos: lab-tools ## Play random terminations with faults (SEED=, COUNT=500, PARALLEL=, ROUNDS=)
+	@go run ./test/chaos $(if $(SEED),-seed $(SEED)) $(if $(COUNT),-count $(COUNT)) $(if $(PARALLEL),-parallel $(PARALLEL)) $(if $(ROUNDS),-rounds $(ROUNDS))
+
+test: test-chaos
+
+test-chaos: lab-tools
+	@go run ./test/chaos -seed 1 -count 18 -parallel 18

@@ -1,0 +1,159 @@
+package main
+
+import (
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/lastcall/lastcall/test/cloud"
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+// lead is how long before the notice a fault may begin.
+const lead = 500 * time.Millisecond
+
+// The faults that decide whether a pod can be replaced first.
+const (
+	podsDenied    = "webhook denies pod changes"
+	secondDrainer = "second drainer"
+)
+
+// fault is one way to mistreat Lastcall.
+type fault struct {
+	name       string
+	inflict    func(*stage, dice) (lift func())
+	needsQueue bool
+	// lasting says that it ends a process or leaves a mark, so that the soak cannot use it.
+	lasting bool
+	atLeast time.Duration
+}
+
+// episode is a fault at a time, which counts from the notice.
+type episode struct {
+	fault
+	at, lasts time.Duration
+	seed      uint64
+}
+
+// leaseTerm is how long a leader must be silent for a standby to take over.
+const leaseTerm = 13 * time.Second
+
+var faults = []fault{
+	{name: "SIGKILL at a step", inflict: killAtStep, lasting: true},
+	{name: "SIGKILL, and a slow restart", inflict: killAll, lasting: true},
+	{name: "leader killed", inflict: killLeader, needsQueue: true, lasting: true, atLeast: leaseTerm},
+	{name: "leader told to stop", inflict: stopLeader, needsQueue: true, lasting: true},
+	{name: "leader frozen", inflict: freezeLeader, needsQueue: true, lasting: true, atLeast: leaseTerm},
+	{name: "leader cut off", inflict: cutOffLeader, needsQueue: true, lasting: true, atLeast: leaseTerm},
+	{name: "API 5xx", inflict: func(s *stage, d dice) func() {
+		return s.sometimes(d, lab.Fault{Status: pick(d, http.StatusInternalServerError, http.StatusServiceUnavailable, http.StatusGatewayTimeout)})
+	}},
+	{name: "API 429", inflict: func(s *stage, d dice) func() {
+		return s.sometimes(d, lab.Fault{Status: http.StatusTooManyRequests, RetryAfter: d.IntN(3)})
+	}},
+	{name: "API conflicts", inflict: func(s *stage, d dice) func() {
+		return s.sometimes(d, lab.Fault{Match: pick(d, lab.Match{Verb: "patch"}, lab.Evictions), Status: http.StatusConflict})
+	}},
+	{name: "API answers lost", inflict: func(s *stage, d dice) func() { return s.sometimes(d, lab.Fault{Drop: true, Applied: true}) }},
+	{name: "API outage", inflict: func(s *stage, _ dice) func() { return s.API.Outage() }},
+	{name: "watches dropped", inflict: func(s *stage, d dice) func() {
+		watches := lab.Match{Verb: "watch"}
+		defer s.API.Cut(watches)
+		return s.sometimes(d, lab.Fault{Match: watches, Status: pick(d, http.StatusGone, http.StatusServiceUnavailable)})
+	}},
+	{name: "webhook denies evictions", inflict: deny("pods", "eviction")},
+	{name: "webhook denies node changes", inflict: deny("nodes", "")},
+	{name: podsDenied, inflict: deny("pods", "")},
+	{name: "cloud throttles", inflict: func(s *stage, _ dice) func() { return s.breakCloud(cloud.Throttled) }},
+	{name: "cloud outage", inflict: func(s *stage, d dice) func() {
+		return s.breakCloud(pick(d, cloud.Down, cloud.Failing, cloud.Garbled, cloud.Empty))
+	}},
+	{name: "messages duplicated, late and reordered", needsQueue: true, inflict: func(s *stage, d dice) func() {
+		s.Cloud.SetDelivery(cloud.Delivery{Copies: d.IntN(4), Delay: d.between(time.Second, 6*time.Second), Seed: d.Uint64()})
+		s.doomed.Machine.Repeat()
+		return func() { s.Cloud.SetDelivery(cloud.Delivery{}) }
+	}},
+	{name: secondDrainer, inflict: drainToo, lasting: true},
+}
+
+func (s *stage) schedule(e episode, notice time.Time) {
+	s.at(notice.Add(e.at), func() {
+		lift := e.inflict(s, newDice(e.seed))
+		s.at(time.Now().Add(e.lasts), lift)
+	})
+}
+
+// sometimes applies an API fault to a share of the calls that it matches.
+func (s *stage) sometimes(d dice, f lab.Fault) (lift func()) {
+	var mu sync.Mutex
+	percent := pick(d, 30, 60, 100)
+	f.When = func(lab.Call) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		return d.IntN(100) < percent
+	}
+	return s.API.Inject(f)
+}
+
+func deny(resource, subresource string) func(*stage, dice) func() {
+	return func(s *stage, _ dice) func() {
+		key := denial{"system:serviceaccount:" + s.System + ":lastcall", resource, subresource}
+		s.site.denials.Store(key, true)
+		return func() { s.site.denials.Delete(key) }
+	}
+}
+
+// breakCloud breaks the queue, the cloud's API and the metadata service.
+func (s *stage) breakCloud(f cloud.Fault) (lift func()) {
+	set := func(f cloud.Fault) {
+		s.Cloud.SetFault(f)
+		s.doomed.Machine.SetFault(f)
+	}
+	set(f)
+	return func() { set(cloud.Healthy) }
+}
+
+// killAtStep kills whoever makes one of the next few writes, just before or just after
+// the API server has it, and goes on so.
+func killAtStep(s *stage, d dice) (lift func()) {
+	var mu sync.Mutex
+	steps := d.IntN(4)
+	return s.API.Inject(lab.Fault{Drop: true, When: func(c lab.Call) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if len(lab.Calls{c}.Writes()) == 0 || c.Resource == "leases" {
+			return false
+		}
+		if steps--; steps >= 0 {
+			return false
+		}
+		steps = d.IntN(10)
+		all := s.Processes()
+		victim := all[slices.IndexFunc(all, func(p *lab.Process) bool { return p.Name == c.By })]
+		if d.oneIn(2) {
+			time.AfterFunc(d.between(0, 30*time.Millisecond), victim.Kill)
+			return false
+		}
+		victim.Kill()
+		return true
+	}})
+}
+
+func killAll(s *stage, _ dice) (lift func()) {
+	for _, d := range s.daemons {
+		d.Kill()
+	}
+	return keepAway(s.daemons...)
+}
+
+func keepAway(daemons ...*daemon) (lift func()) {
+	for _, d := range daemons {
+		d.away++
+	}
+	return func() {
+		for _, d := range daemons {
+			d.away--
+		}
+	}
+}

@@ -1,0 +1,106 @@
+// Command chaos plays seeded random terminations with faults, and checks the invariants
+// in docs/chaos.md. What it checks comes from the API server, the simulated kubelets and
+// the mock clouds, never from Lastcall's record, log or Events.
+//
+// A seed draws a plan (plan.go), which is played in a world of its own (play.go) under
+// faults (faults.go) and then judged (invariants.go). Leaks need processes that live
+// long, so they have a story of their own (soak.go).
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+type options struct {
+	seed                    uint64
+	count, parallel, rounds int
+	patience                time.Duration
+}
+
+func main() {
+	var o options
+	flag.Uint64Var(&o.seed, "seed", uint64(time.Now().Unix()), "the first termination's seed; each further one takes the next")
+	flag.IntVar(&o.count, "count", 500, "how many terminations to play")
+	flag.IntVar(&o.parallel, "parallel", 24, "how many to play at once")
+	flag.IntVar(&o.rounds, "rounds", -1, "rounds of the search for leaks (default one for each 20 terminations)")
+	flag.DurationVar(&o.patience, "patience", 3*time.Minute, "how long Lastcall has to catch up once the faults have ended")
+	flag.Parse()
+	if o.count < 0 || o.parallel < 1 || flag.NArg() > 0 {
+		fmt.Fprintln(os.Stderr, "chaos: want a count of 0 or more, a parallel of 1 or more, and no arguments")
+		os.Exit(2)
+	}
+	if o.rounds < 0 {
+		o.rounds = o.count / 20
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, o)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "chaos:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, o options) error {
+	fmt.Printf("seed %d: %d terminations, %d at once, and %d rounds in search of leaks\n", o.seed, o.count, o.parallel, o.rounds)
+	results := newTally()
+	var both errgroup.Group
+	if o.count > 0 {
+		both.Go(func() error { return playAll(ctx, o, results) })
+	}
+	if o.rounds > 0 {
+		both.Go(func() error { return soakAll(ctx, o, results) })
+	}
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	return results.close(ctx)
+}
+
+func playAll(ctx context.Context, o options, results *tally) error {
+	site, err := openSite(ctx, o.patience)
+	if err != nil {
+		return err
+	}
+	defer site.close()
+	var worlds errgroup.Group
+	worlds.SetLimit(o.parallel)
+	for i := 0; i < o.count && ctx.Err() == nil; i++ {
+		p := draw(o.seed + uint64(i))
+		if o.count == 1 {
+			fmt.Println(p)
+		}
+		worlds.Go(func() error {
+			results.play(ctx, fmt.Sprint("s", p.seed), p.String(), fmt.Sprintf("make chaos SEED=%d COUNT=1", p.seed), site.termination(p, results))
+			return nil
+		})
+	}
+	return worlds.Wait()
+}
+
+// soakAll has a control plane to itself, as a leader's memory follows the size of its cluster.
+func soakAll(ctx context.Context, o options, results *tally) error {
+	site, err := openSite(ctx, o.patience)
+	if err != nil {
+		return err
+	}
+	defer site.close()
+	var worlds errgroup.Group
+	for _, cloud := range cloudNames {
+		worlds.Go(func() error {
+			results.play(ctx, "soak-"+cloud, "the search for leaks on "+cloud,
+				fmt.Sprintf("make chaos SEED=%d COUNT=0 ROUNDS=%d", o.seed, o.rounds), site.soak(cloud, o.seed, o.rounds))
+			return nil
+		})
+	}
+	return worlds.Wait()
+}
