@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // as kubectl has it
@@ -24,6 +23,7 @@ type app struct {
 	out, log *console.Console // standard output and standard error
 	// kubeconfig also knows the namespace, and whether -n was given.
 	kubeconfig clientcmd.ClientConfig
+	clock      clock
 }
 
 // connectionFlags are kubectl's, and are looked up in the same order: flags, KUBECONFIG,
@@ -60,6 +60,7 @@ func (a *app) client() (kubernetes.Interface, error) {
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
 	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return listening{next, &a.clock} })
 	return kubernetes.NewForConfig(config)
 }
 
@@ -68,41 +69,9 @@ func (a *app) warn(text string) {
 	a.log.Line(console.Yellow.Text("warning: "), console.Plain.Text(text))
 }
 
-// completeNode offers the cluster's nodes for a command's one argument.
-func (a *app) completeNode(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-	client, err := a.client()
-	if err != nil || len(args) > 0 {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	nodes, err := client.CoreV1().Nodes().List(cmd.Context(), metav1.ListOptions{ResourceVersion: "0"})
-	if err != nil {
-		return nil, cobra.ShellCompDirectiveNoFileComp
-	}
-	var names []string
-	for _, node := range nodes.Items {
-		names = append(names, node.Name)
-	}
-	return names, cobra.ShellCompDirectiveNoFileComp
-}
-
 func completeFlag(cmd *cobra.Command, flag string, values func() []string) {
 	// It fails only for a flag that does not exist.
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		return values(), cobra.ShellCompDirectiveNoFileComp
 	}))
 }
-
-// nodeArgument is "" if none was given. Like kubectl, it also takes node/NAME.
-func nodeArgument(args []string) string {
-	if len(args) == 0 {
-		return ""
-	}
-	for _, prefix := range []string{"node/", "nodes/", "no/"} {
-		if name, ok := strings.CutPrefix(args[0], prefix); ok && name != "" {
-			return name
-		}
-	}
-	return args[0]
-}
-
-func noSuchNode(name string) error { return fmt.Errorf("there is no node %q", name) }

@@ -23,7 +23,7 @@ their ReplicaSets. A node whose machine really is about to go stays cordoned.
 
 The chart runs this when it is uninstalled. A Lastcall that still runs puts its
 marks back for each notice that still stands.`,
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeNode,
+		Args: optionalNode, ValidArgsFunction: a.completeNode,
 	}
 	output := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

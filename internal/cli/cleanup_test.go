@@ -28,7 +28,16 @@ func awaitDetached(w *lab.World, node *lab.Node) {
 	})
 }
 
-// account makes a user with only these rights, and returns the variable $TOKEN for --token.
+// awaitReadopted checks that ReplicaSets take their pods back, with no gap in service.
+func awaitReadopted(t *testing.T, w *lab.World, replicas int) {
+	t.Helper()
+	w.Await("each ReplicaSet to drop its pod too many", func() bool { return len(w.Pods("")) == replicas })
+	if outage := w.Score().Outage(); outage > 0 {
+		t.Errorf("nothing served for %s", outage)
+	}
+}
+
+// account makes a user with only these rights, and returns its token.
 func account(w *lab.World, rules ...rbacv1.PolicyRule) string {
 	meta, options := metav1.ObjectMeta{Name: w.Namespace + "-user"}, metav1.CreateOptions{}
 	_, err := w.Client.RbacV1().ClusterRoles().Create(w.Context(), &rbacv1.ClusterRole{ObjectMeta: meta, Rules: rules}, options)
@@ -39,7 +48,7 @@ func account(w *lab.World, rules ...rbacv1.PolicyRule) string {
 	}, options)
 	w.Must(err)
 	w.AwaitPermission(w.Namespace, "default", rules[0])
-	return "TOKEN=" + w.Token(w.Namespace, "default", nil)
+	return w.Token(w.Namespace, "default", nil)
 }
 
 func rule(group, resource string, verbs ...string) rbacv1.PolicyRule {
@@ -94,12 +103,10 @@ exec kubectl get pods -n $NS -l '!pod-template-hash' -o name
 
 lastcall cleanup --token $TOKEN -o json
 stdout -count=3 '"outcome": "untouched"'
-`, account(w, rule("", "nodes", "get", "list", "patch"), rule("", "nodes/status", "patch"), rule("", "pods", "list", "patch"),
+`, "TOKEN="+account(w, rule("", "nodes", "get", "list", "patch"), rule("", "nodes/status", "patch"), rule("", "pods", "list", "patch"),
 		rule("", "pods/eviction", "create"), rule("apps", "replicasets", "get")))
 
-	if removed := w.Score().Pods.Removed(); len(removed.Where(func(p lab.PodScore) bool { return !p.Ready.IsZero() && p.Evicted })) > 0 {
-		t.Errorf("cleanup evicted pods that have a ReplicaSet: %v", removed)
-	}
+	awaitReadopted(t, w, 2)
 }
 
 func TestCleanupOfOddRecords(t *testing.T) {
@@ -132,5 +139,5 @@ stderr 'written by a newer release'
 
 status 2 lastcall cleanup nowhere
 stderr '^error: there is no node "nowhere"$'
-`, "NODE="+node.Name, account(w, rule("", "nodes", "list"), rule("", "pods", "list")))
+`, "NODE="+node.Name, "TOKEN="+account(w, rule("", "nodes", "list"), rule("", "pods", "list")))
 }

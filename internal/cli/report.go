@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/kubernetes"
@@ -19,7 +18,7 @@ func (a *app) report() *cobra.Command {
 so the Node may be gone. A cluster keeps Events for an hour, unless it is set otherwise.`,
 		Example: `  lastcall report
   lastcall report NODE -o html > report.html`,
-		Args: cobra.MaximumNArgs(1), ValidArgsFunction: a.completeNode,
+		Args: optionalNode, ValidArgsFunction: a.completeNode,
 	}
 	output := outputFlag(cmd, "html")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -39,7 +38,7 @@ so the Node may be gone. A cluster keeps Events for an hour, unless it is set ot
 			return a.showTerminations(cmd.Context(), client, all, *output)
 		}
 		if len(all) > 0 {
-			report.List(a.out, all, time.Now())
+			report.List(a.out, all, a.clock.now())
 		}
 		return nil
 	}

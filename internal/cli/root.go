@@ -6,6 +6,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,8 @@ import (
 
 var commands = []func(*app) *cobra.Command{
 	(*app).doctor,
+	(*app).plan,
+	(*app).drill,
 	(*app).report,
 	(*app).cleanup,
 }
@@ -42,15 +45,16 @@ func Main() {
 
 	a := &app{out: console.New(os.Stdout), log: console.New(os.Stderr)}
 	err := a.root(filepath.Base(os.Args[0])).ExecuteContext(ctx)
-	switch err = errors.Join(err, a.out.Err()); {
+	if err == nil || errors.Is(err, errFound) {
+		err = cmp.Or(a.out.Err(), err)
+	}
+	switch {
 	case err == nil:
 		os.Exit(0)
 	case errors.Is(err, errFound):
 		os.Exit(1)
-	case errors.Is(err, context.Canceled):
-		err = errors.New("interrupted")
 	}
-	for line := range strings.Lines(err.Error()) {
+	for line := range strings.Lines(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted")) {
 		a.log.Line(console.Red.Text("error: "), console.Plain.Text(strings.TrimSuffix(line, "\n")))
 	}
 	os.Exit(2)

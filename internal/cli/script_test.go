@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -78,6 +79,22 @@ func script(t *testing.T, w *lab.World, text string, env ...string) {
 			return nil
 		},
 	})
+}
+
+// start runs the tool beside the story, through the world's proxy, with an account's token.
+func start(t *testing.T, w *lab.World, token string, args ...string) *lab.Process {
+	t.Helper()
+	return w.Start(lab.Command{Path: filepath.Join(install(t), "lastcall"), Args: args, Token: token})
+}
+
+// decode reads a file that a script has saved from -o json.
+func decode[T any](t *testing.T, file string) (value T) {
+	t.Helper()
+	text, err := os.ReadFile(file)
+	if err := errors.Join(err, json.Unmarshal(text, &value)); err != nil {
+		t.Fatal(err)
+	}
+	return value
 }
 
 func lastcall(ts *testscript.TestScript, negated bool, args []string) {

@@ -19,7 +19,7 @@ func (a Axis) Heading() string {
 // Bar shows a wait from start until stop, and then a pod stopping until end, if that is no earlier.
 func (a Axis) Bar(start, stop, end time.Duration) string {
 	cell := func(d time.Duration) int {
-		return min(max(int(barWidth*d.Seconds()/time.Duration(max(a, 1)).Seconds()), 0), barWidth)
+		return min(max(int(barWidth*float64(d)/float64(max(a, 1))), 0), barWidth)
 	}
 	first, second := cell(start), cell(stop)
 	stopping := 0

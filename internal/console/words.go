@@ -8,8 +8,8 @@ import (
 
 // Duration is a time span as people write it: 0.4s, 12s, 2m, 1h5m.
 func Duration(d time.Duration) string {
-	if d.Abs() < time.Minute {
-		return fmt.Sprintf("%gs", d.Round(100*time.Millisecond).Seconds())
+	if short := d.Round(100 * time.Millisecond); short.Abs() < time.Minute {
+		return fmt.Sprintf("%.3gs", short.Seconds())
 	}
 	text := d.Round(time.Second).String()
 	if strings.HasSuffix(text, "m0s") {

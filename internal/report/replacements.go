@@ -77,10 +77,8 @@ func (t Termination) readyTimes(pods []*corev1.Pod, workload string) []time.Time
 		if made.Before(from) || made.After(until) || doomed || drainer.WorkloadOf(pod).String() != workload {
 			continue
 		}
-		for _, c := range pod.Status.Conditions {
-			if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
-				times = append(times, c.LastTransitionTime.UTC())
-			}
+		if since, ready := snapshot.ReadySince(pod); ready {
+			times = append(times, since)
 		}
 	}
 	slices.SortFunc(times, time.Time.Compare)

@@ -52,6 +52,13 @@ func (k Kind) Named(name string) Kind {
 	return k
 }
 
+// PodsOn are the pods of one node.
+func PodsOn(node string) Kind {
+	k := Pods
+	k.Fields = fields.OneTermEqualSelector("spec.nodeName", node).String()
+	return k
+}
+
 // ForPlanning are the kinds that drainer.NewCluster takes.
 func ForPlanning() []Kind {
 	return []Kind{Nodes, Pods, Namespaces, Services, Claims, Deployments, Budgets, NetworkPolicies, VolumeAttachments}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/console"
+	"github.com/lastcall/lastcall/internal/drill"
+	"github.com/lastcall/lastcall/internal/report"
+	"github.com/lastcall/lastcall/internal/snapshot"
+	"github.com/lastcall/lastcall/providers"
+)
+
+func (a *app) drill() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drill NODE",
+		Short: "Rehearse a termination: drain a node for real, then restore it",
+		Long: `Have the running agent or queue leader drain a node as for a preemption, then restore it.
+Its pods really are evicted, and the cloud is not touched. Ctrl-C restores the node at once.
+
+The exit status is 1 if a budget was or would have been bypassed, or a pod was not gone in time.`,
+		Example: `  lastcall drill NODE
+  lastcall drill NODE --deadline 30s --yes -o html > drill.html`,
+		Args: oneNode, ValidArgsFunction: a.completeNode,
+	}
+	output := outputFlag(cmd, "html")
+	deadline := lengthFlag(cmd, "deadline", 0, "the length of the notice, in place of the cloud's for a preemption")
+	patience := lengthFlag(cmd, "wait", 20*time.Second, "how long Lastcall has to start the drain, and later to restore the node")
+	bypass := cmd.Flags().Bool("bypass-budgets", false, "at last call, delete the pods that a disruption budget holds, as a real drain would")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		client, err := a.client()
+		if err != nil {
+			return err
+		}
+		d := &drill.Drill{Client: client, Node: nodeArgument(args), Notice: *deadline, Bypass: *bypass, Patience: *patience, Now: a.clock.now, Progress: a.log}
+		question, err := prepare(cmd.Context(), d)
+		if err == nil && !*yes {
+			err = a.confirm(cmd.Context(), cmd.InOrStdin(), question)
+		}
+		if err != nil {
+			return err
+		}
+		started, err := d.Run(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return a.debrief(cmd.Context(), d, started, *output)
+	}
+	return cmd
+}
+
+// prepare checks the node, settles the length of the notice, and returns what to ask the user.
+func prepare(ctx context.Context, d *drill.Drill) (question string, err error) {
+	node, err := d.Client.CoreV1().Nodes().Get(ctx, d.Node, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return "", noSuchNode(d.Node)
+	} else if err != nil {
+		return "", err
+	}
+	if err := drill.Check(node, d.Now()); err != nil {
+		return "", err
+	}
+	if d.Notice == 0 {
+		if d.Notice, err = preemptionNotice(ctx, d, node); err != nil {
+			return "", err
+		}
+	}
+	pods, err := snapshot.List[*corev1.Pod](ctx, d.Client, snapshot.PodsOn(d.Node))
+	budgets := "No disruption budget is bypassed."
+	if d.Bypass {
+		budgets = "Disruption budgets are bypassed at last call."
+	}
+	return fmt.Sprintf("This really evicts %s from node %s within %s. %s Go ahead?",
+		console.Count(len(slices.DeleteFunc(pods, drainer.BelongsToNode)), "pod"), d.Node, console.Duration(d.Notice), budgets), err
+}
+
+// preemptionNotice asks the installation too, since on Google Cloud the length is a setting.
+func preemptionNotice(ctx context.Context, d *drill.Drill, node *corev1.Node) (time.Duration, error) {
+	ours := snapshot.Pods
+	ours.Labels = installedLabels
+	pods, err := snapshot.List[*corev1.Pod](ctx, d.Client, ours)
+	if err != nil {
+		return 0, err
+	}
+	s, err := settingsOf(installed(pods, node.Name), nil)
+	if err != nil {
+		return 0, err
+	}
+	notice, err := s.notice(node, providers.Preemption, 0)
+	return notice.Period, err
+}
+
+func (a *app) confirm(ctx context.Context, from io.Reader, question string) error {
+	fmt.Fprint(a.log, question, " [y/N] ")
+	answer := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(from).ReadString('\n') // no answer is a no
+		answer <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case word := <-answer:
+		if word == "y" || word == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	a.log.Line()
+	return errors.New("not confirmed, so nothing was done; --yes skips the question")
+}
+
+// debrief shows the drill's report, once its Events have been written.
+func (a *app) debrief(ctx context.Context, d *drill.Drill, started time.Time, format string) error {
+	var found []report.Termination
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, d.Patience, true, func(ctx context.Context) (bool, error) {
+		all, err := report.Read(ctx, d.Client, d.Node)
+		found = slices.DeleteFunc(all, func(t report.Termination) bool { return !t.Cordoned.Equal(started) })
+		return len(found) > 0 && !found[0].Drained.IsZero() && !found[0].Restored.IsZero(), err
+	})
+	if len(found) == 0 || found[0].Drained.IsZero() {
+		return fmt.Errorf("the drill is over, but its Events could not be read: %w", err)
+	}
+	a.log.Line()
+	if err := a.showTerminations(ctx, d.Client, found, format); err != nil || !found[0].Troubled() {
+		return err
+	}
+	return errFound
+}

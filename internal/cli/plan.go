@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lastcall/lastcall/internal/console"
+	"github.com/lastcall/lastcall/internal/forecast"
+	"github.com/lastcall/lastcall/internal/snapshot"
+	"github.com/lastcall/lastcall/providers"
+)
+
+func (a *app) plan() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan NODE",
+		Short: "Show what a drain would do if a notice came now",
+		Long: `Show what a drain would do to each pod if a notice came now. Nothing is changed.
+
+The drain's settings are read from the node's agent, or else from a queue consumer.
+The flags of the same names override them.`,
+		Example: `  lastcall plan NODE
+  lastcall plan NODE --kind scale-in --deadline 10m --replace-first=false`,
+		Args: oneNode, ValidArgsFunction: a.completeNode,
+	}
+	output, given := outputFlag(cmd), overrideFlags(cmd)
+	kind := choiceFlag(cmd, "kind", "", "the kind of notice", "preemption", "scale-in", "retirement", "maintenance", "rebalance", "pause", "shutdown")
+	deadline := lengthFlag(cmd, "deadline", 0, "the length of the notice, in place of the cloud's usual")
+	startup := lengthFlag(cmd, "startup", 0, "how long a replacement takes to be Ready, in place of what each pod itself took")
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		in, s, err := a.situation(cmd, nodeArgument(args), *given)
+		if err != nil {
+			return err
+		}
+		if in.Notice, err = s.notice(in.Node, providers.Kind(*kind), *deadline); err != nil {
+			return err
+		}
+		in.Policy, in.Rules, in.Startup = s.Policy, s.Rules, *startup
+		if *output == "json" {
+			return console.JSON(a.out, forecast.Make(in))
+		}
+		forecast.Show(a.out, forecast.Make(in))
+		return nil
+	}
+	return cmd
+}
+
+// situation reads the cluster, and the settings with which a node would be drained.
+func (a *app) situation(cmd *cobra.Command, name string, given overrides) (forecast.Input, *settings, error) {
+	client, err := a.client()
+	if err != nil {
+		return forecast.Input{}, nil, err
+	}
+	cluster, err := snapshot.Read(cmd.Context(), client, snapshot.ForPlanning()...)
+	if err != nil {
+		return forecast.Input{}, nil, err
+	}
+	denied := strings.Join(cluster.Denied, ", ")
+	nodes := snapshot.Of[*corev1.Node](cluster)
+	i := slices.IndexFunc(nodes, func(n *corev1.Node) bool { return n.Name == name })
+	switch {
+	case !cluster.Knows(snapshot.Nodes) || !cluster.Knows(snapshot.Pods):
+		return forecast.Input{}, nil, fmt.Errorf("cannot plan without the right to list %s", denied)
+	case i < 0:
+		return forecast.Input{}, nil, noSuchNode(name)
+	case denied != "":
+		a.warn("you may not list " + denied + ", so the real drain may differ")
+	}
+
+	drainer := installed(snapshot.Of[*corev1.Pod](cluster), name)
+	if drainer == nil {
+		a.warn("found no Lastcall pod for this node, so these are the default settings")
+	} else {
+		a.log.Line(console.Dim.Text("Using the settings of pod " + drainer.Namespace + "/" + drainer.Name + "."))
+	}
+	s, err := settingsOf(drainer, given)
+	return forecast.Input{Objects: cluster.Objects, Node: nodes[i], Now: a.clock.now()}, s, err
+}

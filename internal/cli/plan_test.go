@@ -1,0 +1,166 @@
+package cli_test
+
+import (
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/forecast"
+	"github.com/lastcall/lastcall/internal/report"
+	"github.com/lastcall/lastcall/test/cloud/aws"
+	"github.com/lastcall/lastcall/test/cloud/gcp"
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+// shop fills a node with one pod for each of the drain's rules.
+func shop(w *lab.World) (doomed *lab.Node) {
+	doomed, spare := w.Node("a"), w.Node("b")
+	app := func(name string, on ...*lab.Node) lab.App {
+		return lab.App{Name: name, On: on, Start: 2 * time.Second, Stop: time.Second, Grace: 5 * time.Second}
+	}
+	w.Deployment(app("web", doomed, spare))
+	w.Deployment(app("api", doomed))
+	w.Deployment(app("cron", doomed), func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
+	w.StatefulSet(app("db", doomed, spare))
+	w.Budget("db", lab.MaxUnavailable("0"))
+	w.StatefulSet(app("queue", doomed, doomed, spare))
+	w.Budget("queue", lab.MaxUnavailable("1"))
+	w.Pod(lab.App{Name: "export", On: lab.On(doomed), Grace: 10 * time.Minute, Stop: 3 * time.Second})
+	w.DaemonSet(app("logs"))
+	w.Settle()
+	return doomed
+}
+
+func TestPlanAgreesWithTheDrain(t *testing.T) {
+	t.Parallel()
+	w := lab.New(t, aws.New())
+	doomed := shop(w)
+	w.Agent(doomed)
+	dir := t.TempDir()
+	env := []string{"NODE=" + doomed.Name, "OUT=" + dir}
+
+	script(t, w, `
+lastcall plan $NODE
+stdout ': a preemption notice now, with the deadline in 2m$'
+stdout '/web-\S+ +█ +0s +evict +5s +nothing holds it$'
+stdout '/api-.* ~\d+s +replace, evict +5s +Deployment/api has no Ready pod on another node\n +1m50s +evict +5s +if no replacement is Ready$'
+stdout '/cron-.* 0s +evict +5s +it can have no sibling: its Deployment.s strategy is Recreate$'
+stdout '/db-0 .* 1m50s +delete +5s +disruption budget db still holds it at last call$'
+stdout '/queue-1 .* ~\d+s +evict .*\n +1m50s +delete'
+stdout '/export .* 0s +evict +1m55s of 10m '
+stdout '/logs-.* leave +- +it belongs to the node'
+! stdout '\x1b'
+
+lastcall plan $NODE --deadline 45s --startup 2s -o json
+cp stdout $OUT/plan.json
+`, env...)
+	if removed := w.Score().Pods.Removed(); len(removed) > 0 || doomed.Cordoned() {
+		t.Fatalf("plan changed the cluster: %v", removed)
+	}
+
+	deadline := doomed.Machine.Preempt(45 * time.Second)
+	w.Await("the drain to end", func() bool { return doomed.Events("Drained") > 0 })
+	script(t, w, "lastcall report $NODE -o json\ncp stdout $OUT/report.json", env...)
+	planned := decode[forecast.Forecast](t, filepath.Join(dir, "plan.json")).Pods
+	drained := decode[[]report.Termination](t, filepath.Join(dir, "report.json"))[0].Pods
+	if len(planned) != 8 || len(drained) != 8 {
+		t.Fatalf("want 8 pods:\nplanned %+v\ndrained %+v", planned, drained)
+	}
+
+	asked := map[string]time.Time{}
+	for _, real := range drained {
+		asked[real.Name] = real.Asked
+	}
+	for _, plan := range planned {
+		real := drained[slices.IndexFunc(drained, func(h drainer.History) bool { return h.Name == plan.Name })]
+		// On a busy machine a replacement can be late, which the plan allows for.
+		outcome := real.Outcome == plan.Outcome || (plan.Latest != nil && real.Outcome == plan.Latest.Outcome)
+		// A grace that is cut to fit shrinks with each second that the request is late.
+		grace := forecast.Seconds(real.Grace) == plan.Grace || (real.Grace < real.OwnGrace && forecast.Seconds(real.Grace) < plan.Grace)
+		if !outcome || !grace || real.Detached.IsZero() == plan.ReplacedFirst {
+			t.Errorf("planned %+v\nbut then %+v", plan, real)
+		}
+		// The cloud gives its deadline in whole seconds.
+		if due := deadline.Add(plan.At.Duration() - 46*time.Second); plan.Outcome == drainer.Bypassed && real.Asked.Before(due) {
+			t.Errorf("%s was deleted %s sooner than planned", plan.Name, due.Sub(real.Asked))
+		}
+	}
+	if !asked["queue-0"].Before(asked["queue-1"]) {
+		t.Errorf("the plan has queue-0 go before queue-1: %v", asked)
+	}
+}
+
+func TestPlanFollowsTheKindAndTheSettings(t *testing.T) {
+	t.Parallel()
+	w := lab.New(t, aws.New())
+	node, _ := w.Node("a"), w.Node("b")
+	w.Pod(lab.App{Name: "bare", On: lab.On(node)})
+	w.StatefulSet(lab.App{Name: "db", On: lab.On(node)})
+	w.Budget("db", lab.MinAvailable("1"))
+	w.DaemonSet(lab.App{Name: "agent", Edit: func(p *corev1.PodTemplateSpec) {
+		p.Labels["app.kubernetes.io/name"], p.Labels["app.kubernetes.io/component"] = "lastcall", "agent"
+		p.Spec.Containers[0].Args = []string{"--hook-names", "ours", "--action=pause=cordon", "--webhook-format=slack"}
+		p.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "LASTCALL_MARGIN", Value: "20s"}}
+	}})
+	w.Settle()
+	script(t, w, `
+lastcall plan $NODE
+stderr 'Using the settings of pod \S+/agent-'
+stdout '/db-0 .* 1m10s +delete +30s '
+lastcall plan $NODE --margin 10s
+stdout '/db-0 .* 1m20s +delete +30s '
+
+lastcall plan $NODE --kind maintenance --deadline 2h
+stdout 'Cordoned at 1h44m30s'
+stdout '/bare .* leave .* nothing would recreate it'
+stdout '/db-0 .* leave .* the machine comes back'
+
+lastcall plan $NODE --kind scale-in
+stdout 'deadline in 1h$'
+lastcall plan $NODE --kind scale-in --deadline 5m --on-hold-expiry abandon
+stdout 'not empty when the time runs out'
+stdout '/db-0 .* stuck '
+
+lastcall plan $NODE --kind rebalance
+stdout 'No pod is moved: the action is taint'
+lastcall plan $NODE --kind rebalance --action rebalance=drain --rebalance-expiry 20m
+stdout '/db-0 .* stuck '
+stdout '^POD +0s +20m '
+lastcall plan $NODE --kind pause --action rebalance=drain
+stdout 'No pod is moved: the action is cordon'
+
+lastcall plan $NODE --token $TOKEN
+stderr '^warning: you may not list .*poddisruptionbudgets.*, so the real drain may differ$'
+`, "NODE="+node.Name, "TOKEN="+account(w, rule("", "nodes", "list"), rule("", "pods", "list")))
+}
+
+func TestPlanKnowsEachCloudsNotice(t *testing.T) {
+	t.Parallel()
+	w := lab.New(t, gcp.New())
+	node, _ := w.Node("a"), w.Node("b")
+	w.AddNodes(lab.NodeSpec{Name: w.Namespace + "-metal"})
+	w.Deployment(lab.App{Name: "api", On: lab.On(node)})
+	w.Settle()
+	script(t, w, `
+# The host shuts down with the notice, so nothing waits.
+lastcall plan $NS-a
+stdout 'deadline in 30s$'
+stdout '/api-.* 0s +evict +25s of 30s '
+lastcall plan $NS-a --gcp-preemption-notice 2m
+stdout '/api-.* replace, evict +30s '
+
+status 2 lastcall plan $NS-a --kind retirement
+stderr 'gives no retirement notice'
+status 2 lastcall plan $NS-metal
+stderr 'names no known cloud: give the length of its notice with --deadline'
+lastcall plan $NS-metal --deadline 1m
+stdout 'drained by 0s, with 1m to spare'
+status 2 lastcall plan nowhere
+stderr 'there is no node "nowhere"'
+`)
+}

@@ -1,0 +1,107 @@
+// Package forecast says what a drain would do if a notice came now.
+//
+// It has no rule of its own. It asks policy.Decide and drainer.Rules.Plan, as the daemons
+// do, and plays the part of Kubernetes in between: it answers evictions, stops pods, starts
+// their replacements and recounts budgets, on a copy of the cluster and an imagined clock.
+//
+// How long a replacement takes is a guess. So the drain is played twice, the second time
+// with no replacement ever Ready, which gives the latest that each pod can go.
+package forecast
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/internal/policy"
+	"github.com/lastcall/lastcall/providers"
+)
+
+// Input is a situation. Nothing in it is changed.
+type Input struct {
+	// Objects are for drainer.NewCluster, and include the Node.
+	Objects []runtime.Object
+	Node    *corev1.Node
+	Notice  providers.Notice
+	Now     time.Time
+	Policy  policy.Policy
+	Rules   drainer.Rules
+	// Startup is how long a replacement takes to be Ready. Zero is as long as the pod that it replaces took.
+	Startup time.Duration
+}
+
+// Seconds is a time since the notice, or a length of time.
+type Seconds float64
+
+// Duration converts.
+func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
+
+// Forecast is what would happen.
+type Forecast struct {
+	Node string         `json:"node"`
+	Kind providers.Kind `json:"kind"`
+	// Action is the strongest that the policy takes before the deadline, and Starts is when.
+	Action   string  `json:"action"`
+	Starts   Seconds `json:"startsSeconds"`
+	Deadline Seconds `json:"deadlineSeconds,omitempty"`
+	// Ends is when the drain is done, if every pod uses all of its grace.
+	Ends Seconds `json:"endsSeconds,omitempty"`
+	// Awaits is what the empty node waits for, if anything.
+	Awaits string `json:"awaits,omitempty"`
+	// NoRoom says that no other node takes pods, so that no replacement becomes Ready.
+	NoRoom bool  `json:"noRoom,omitempty"`
+	Pods   []Pod `json:"pods"`
+}
+
+// Pod is one pod's part in a forecast.
+type Pod struct {
+	Namespace string  `json:"namespace"`
+	Name      string  `json:"name"`
+	Workload  string  `json:"workload,omitempty"`
+	OwnGrace  Seconds `json:"ownGraceSeconds"`
+	Fate
+	// Latest is set if the fate depends on a replacement. It is the fate if none is ever Ready.
+	Latest *Fate `json:"latest,omitempty"`
+}
+
+// Fate is how and when a pod leaves, or that it does not.
+type Fate struct {
+	Outcome drainer.Outcome `json:"outcome"`
+	At      Seconds         `json:"atSeconds"`
+	Grace   Seconds         `json:"graceSeconds,omitempty"`
+	// ReplacedFirst says that its replacement is started while it still runs.
+	ReplacedFirst bool `json:"replacedFirst,omitempty"`
+	// Waited is the last rule that held it, and Why is the planner's word for the outcome.
+	Waited drainer.Reason `json:"waited,omitempty"`
+	Why    string         `json:"why"`
+	Budget string         `json:"budget,omitempty"`
+}
+
+// Make plays a notice through.
+func Make(in Input) Forecast {
+	room := spareNode(in)
+	f, worst := play(in, room), play(in, "")
+	f.NoRoom = room == ""
+	for i, pod := range f.Pods {
+		if late := worst.Pods[i].Fate; late.At != pod.At || late.Outcome != pod.Outcome {
+			f.Pods[i].Latest = &late
+		}
+	}
+	stays := func(p Pod) int { return slices.Index([]drainer.Outcome{drainer.Remains, drainer.Left}, p.Outcome) }
+	slices.SortStableFunc(f.Pods, func(a, b Pod) int { return cmp.Or(stays(a)-stays(b), cmp.Compare(a.At, b.At)) })
+	return f
+}
+
+// spareNode is where replacements are imagined. Whether they would fit is for doctor to say.
+func spareNode(in Input) string {
+	for _, object := range in.Objects {
+		if node, ok := object.(*corev1.Node); ok && node.Name != in.Node.Name && takesPods(node) {
+			return node.Name
+		}
+	}
+	return ""
+}
