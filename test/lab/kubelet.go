@@ -97,7 +97,7 @@ func (k *kubelets) observe(pod *corev1.Pod, gone bool) {
 
 // syncPod starts or stops a pod. The caller holds n.mu.
 func (n *Node) syncPod(pod *corev1.Pod) {
-	if n.off {
+	if n.off || n.real {
 		return
 	}
 	s := n.sandboxes[pod.UID]

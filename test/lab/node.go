@@ -26,6 +26,7 @@ type Node struct {
 	Machine cloud.Machine // nil if there is no cloud
 
 	world *World
+	real  bool // see RealNode
 
 	mu        sync.Mutex
 	off       bool
