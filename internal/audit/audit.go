@@ -37,7 +37,9 @@ type Input struct {
 // Options say what to check, and against what.
 type Options struct {
 	Rules drainer.Rules
-	// Deadline, if set, replaces each cloud's notice.
+	// Notices are the clouds' preemption notices, by the scheme of spec.providerID.
+	Notices map[string]time.Duration
+	// Deadline, if set, replaces them.
 	Deadline time.Duration
 	// Nodes and Namespace, if set, narrow the nodes and the workloads that are checked.
 	Nodes     labels.Selector
@@ -59,6 +61,7 @@ type audit struct {
 	cluster   *drainer.Cluster
 	nodes     []*corev1.Node // all of them, by name
 	deadlines map[string]Deadline
+	claims    map[string]bool // by namespace/name
 	leases    []*coordinationv1.Lease
 	workloads []*workload
 	findings  []Finding
@@ -66,7 +69,7 @@ type audit struct {
 
 // Run applies every rule.
 func Run(in Input, o Options) Report {
-	a := &audit{Input: in, Options: o, cluster: drainer.NewCluster(), deadlines: map[string]Deadline{}}
+	a := &audit{Input: in, Options: o, cluster: drainer.NewCluster(), deadlines: map[string]Deadline{}, claims: map[string]bool{}}
 	a.index()
 	a.gatherWorkloads()
 	groups := a.group()
@@ -85,7 +88,7 @@ func Run(in Input, o Options) Report {
 	slices.SortStableFunc(a.findings, func(x, y Finding) int {
 		return cmp.Or(x.Severity.rank()-y.Severity.rank(), x.Rule.rank()-y.Rule.rank(), cmp.Compare(x.Fix, y.Fix), cmp.Compare(x.Object, y.Object))
 	})
-	report := Report{Workloads: checked, Skipped: o.Skip, Groups: groups, Budgets: budgets, Findings: append([]Finding{}, a.findings...)}
+	report := Report{Workloads: checked, Skipped: o.Skip, Denied: in.Denied, Groups: groups, Budgets: budgets, Findings: append([]Finding{}, a.findings...)}
 	if !a.Live {
 		report.Deadline = a.deadlineOf(nil)
 	}
@@ -100,6 +103,8 @@ func (a *audit) index() {
 			if a.Checks(o) {
 				a.deadlines[o.Name] = a.deadlineOf(o)
 			}
+		case *corev1.PersistentVolumeClaim:
+			a.claims[o.Namespace+"/"+o.Name] = true
 		case *coordinationv1.Lease:
 			a.leases = append(a.leases, o)
 		}

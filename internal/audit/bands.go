@@ -95,7 +95,8 @@ type Fitting struct {
 }
 
 // fit gives each band what its slowest pod needs. If the deadline is too short for that,
-// the modest bands are served in full and the others share the rest equally.
+// the modest bands are served in full and the others share the rest equally. A band with no
+// pods keeps its time, for those to come, but only as far as the others leave any.
 func (a *audit) fit(g *Group) []Band {
 	left := max(g.Deadline.Seconds-seconds(a.Rules.Margin), 2)
 	bands := g.kubelet.bands()
@@ -107,18 +108,29 @@ func (a *audit) fit(g *Group) []Band {
 		i := bandOf(bands, pod)
 		needs[i] = max(needs[i], need(pod), 1)
 	}
-	order := make([]int, len(bands))
+	var used, empty []int
 	for i, b := range bands {
-		// A band with no pods today keeps its time, for those that come.
-		order[i], needs[i] = i, cmp.Or(needs[i], max(b.Seconds, 0), defaultGrace)
+		if needs[i] > 0 {
+			used = append(used, i)
+		} else {
+			empty, needs[i] = append(empty, i), cmp.Or(max(b.Seconds, 0), defaultGrace)
+		}
 	}
-	slices.SortStableFunc(order, func(x, y int) int { return cmp.Compare(needs[x], needs[y]) })
-	for served, i := range order {
-		bands[i].Seconds = min(needs[i], left/Seconds(len(order)-served))
-		left -= bands[i].Seconds
+	share := func(among []int, pot Seconds) {
+		slices.SortStableFunc(among, func(x, y int) int { return cmp.Compare(needs[x], needs[y]) })
+		for served, i := range among {
+			bands[i].Seconds = min(needs[i], pot/Seconds(len(among)-served))
+			pot, left = pot-bands[i].Seconds, left-bands[i].Seconds
+		}
 	}
+	// No band is left at zero.
+	share(used, left-Seconds(len(empty))*min(leastBand, left/Seconds(len(bands))))
+	share(empty, left)
 	return bands
 }
+
+// leastBand is kept for a band with no pods, if the deadline allows.
+const leastBand Seconds = 10
 
 // logindFile has to sort after the distributions' own, such as unattended-upgrades'.
 const logindFile = "/etc/systemd/logind.conf.d/zz-lastcall.conf"

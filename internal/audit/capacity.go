@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	resourcehelper "k8s.io/component-helpers/resource"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
@@ -96,8 +96,7 @@ func (a *audit) checkCapacity(groups []*Group) {
 				continue
 			}
 			if tight = append(tight, node); example == "" {
-				example = fmt.Sprintf("without %s, no other node has room for pod %s/%s, which requests %v of CPU and %v of memory", node, t.pod.Namespace, t.pod.Name,
-					resource.NewMilliQuantity(t.wants[corev1.ResourceCPU], resource.DecimalSI), resource.NewQuantity(t.wants[corev1.ResourceMemory]/1000, resource.BinarySI))
+				example = fmt.Sprintf("without %s, no eligible node has room for pod %s/%s, which requests %s", node, t.pod.Namespace, t.pod.Name, requestWords(t.pod))
 			}
 		}
 		if len(tight) > 0 {
@@ -109,6 +108,19 @@ func (a *audit) checkCapacity(groups []*Group) {
 	}
 }
 
+func requestsOf(pod *corev1.Pod) corev1.ResourceList {
+	return resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+}
+
+func requestWords(pod *corev1.Pod) string {
+	var words []string
+	for name, quantity := range requestsOf(pod) {
+		words = append(words, string(name)+"="+quantity.String())
+	}
+	slices.Sort(words)
+	return cmp.Or(strings.Join(words, ", "), "nothing")
+}
+
 func (a *audit) hostOf(node *corev1.Node) *host {
 	h := &host{node: node, free: amountsOf(node.Status.Allocatable)}
 	for _, pod := range a.runningOn(node.Name) {
@@ -116,7 +128,7 @@ func (a *audit) hostOf(node *corev1.Node) *host {
 		if pod.Spec.Priority != nil && *pod.Spec.Priority < 0 {
 			continue
 		}
-		wants := amountsOf(resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{}))
+		wants := amountsOf(requestsOf(pod))
 		wants[corev1.ResourcePods] = 1000
 		h.free.add(wants, -1)
 		if !drainer.BelongsToNode(pod) && drainer.WorkloadOf(pod).Kind != "" {

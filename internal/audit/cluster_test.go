@@ -35,6 +35,7 @@ type cluster struct {
 
 func newCluster(nodes int) *cluster {
 	c := &cluster{Input: audit.Input{Live: true}, Options: audit.Options{Rules: drainer.DefaultRules(), Now: now}}
+	c.Notices = map[string]time.Duration{"aws": 2 * time.Minute, "gce": 30 * time.Second}
 	for i := range nodes {
 		node := &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("n", i), Labels: map[string]string{}},
@@ -108,7 +109,6 @@ func TestCluster(t *testing.T) {
 	}{
 		{"all is well", func(*cluster) {}, "", ""},
 		{"Google Cloud's notice", func(c *cluster) { c.nodes[1].Spec.ProviderID = "gce://p/z/n1" }, "error kubelet-beyond-deadline", "Node n1: kubelet's bands"},
-		{"Azure's notice", func(c *cluster) { c.nodes[1].Spec.ProviderID = "azure:///subscriptions/s" }, "error kubelet-beyond-deadline", "deadline is 30s"},
 		{"no known cloud", func(c *cluster) { c.nodes[0].Spec.ProviderID = "" }, "unknown no-deadline", "--deadline"},
 		{"no known cloud, but a deadline", func(c *cluster) { c.nodes[0].Spec.ProviderID, c.Deadline = "", 2*time.Minute }, "", ""},
 		{"a long grace on spot", func(c *cluster) { c.job(0, "0").Spec.TerminationGracePeriodSeconds = new(int64(600)) },
@@ -150,7 +150,7 @@ func TestCluster(t *testing.T) {
 		{"a dry run", func(c *cluster) { c.agents[0].Spec.Containers[0].Args = []string{"--dry-run=true"} }, "warning dry-run", ""},
 
 		{"just enough room", func(c *cluster) { c.job(0, "2"); c.job(1, "2") }, "", ""},
-		{"too little room", func(c *cluster) { c.job(0, "2"); c.job(1, "2100m") }, "warning spare-capacity", "2 nodes (n0, n1): without n0, no other node has room for pod shop/sums-4, which requests 2 of CPU"},
+		{"too little room", func(c *cluster) { c.job(0, "2"); c.job(1, "2100m") }, "warning spare-capacity", "2 nodes (n0, n1): without n0, no eligible node has room for pod shop/sums-4, which requests cpu=2"},
 		{"room for each pod, but not for both", func(c *cluster) { c.job(0, "1"); c.job(0, "1"); c.pod("DaemonSet", "logs", 1, "2500m") }, "warning spare-capacity", "Node n0"},
 		{"a placeholder gives way", func(c *cluster) { c.job(0, "3"); c.job(1, "4").Spec.Priority = new(int32(-10)) }, "", ""},
 		{"room on a cordoned node", func(c *cluster) { c.job(0, "1"); c.nodes[1].Spec.Unschedulable = true }, "warning spare-capacity", ""},

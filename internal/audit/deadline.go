@@ -22,13 +22,6 @@ type Deadline struct {
 // assumed is the longest of the clouds' notices, so that what it finds holds on all of them.
 var assumed = Deadline{Seconds: seconds(ec2.SpotPeriod), From: "assumed: AWS's notice; Google Cloud and Azure give 30s", Assumed: true}
 
-// preemptions are keyed by the scheme of spec.providerID.
-var preemptions = map[string]Deadline{
-	"aws":   {Seconds: seconds(ec2.SpotPeriod), From: "AWS's spot notice"},
-	"gce":   {Seconds: 30, From: "Google Cloud's preemption notice"},
-	"azure": {Seconds: 30, From: "Azure's spot notice"},
-}
-
 var onDemandLabels = map[string]string{
 	"karpenter.sh/capacity-type":            "on-demand",
 	"eks.amazonaws.com/capacityType":        "ON_DEMAND",
@@ -45,10 +38,11 @@ func (a *audit) deadlineOf(node *corev1.Node) Deadline {
 		return assumed
 	}
 	scheme, _, _ := strings.Cut(node.Spec.ProviderID, "://")
-	deadline, known := preemptions[scheme]
+	notice, known := a.Notices[scheme]
 	if !known {
 		return assumed
 	}
+	deadline := Deadline{Seconds: seconds(notice), From: "the preemption notice on " + scheme}
 	for key, value := range onDemandLabels {
 		deadline.OnDemand = deadline.OnDemand || node.Labels[key] == value
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/lastcall/lastcall/internal/leader"
 )
 
-// clockSlack allows for the user's clock differing from the leader's.
-const clockSlack = 30 * time.Second
+// clockSlack allows for the leader's clock, and for the time that reading the Lease took.
+const clockSlack = 15 * time.Second
 
 // component is "agent" or "queue" for the chart's own pods.
 func component(pod *corev1.Pod) string {

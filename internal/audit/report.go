@@ -19,6 +19,8 @@ type Report struct {
 	// Workloads counts those that were checked.
 	Workloads int    `json:"workloads"`
 	Skipped   []Rule `json:"skipped,omitempty"`
+	// Denied are the resources that could not be listed.
+	Denied []string `json:"denied,omitempty"`
 	// Findings are ordered by severity, rule, fix and object.
 	Findings []Finding `json:"findings"`
 }

@@ -55,7 +55,7 @@ func (t templates) admit(pod *corev1.Pod) *corev1.Pod {
 }
 
 // podOf returns a pod as a controller would make it, and the fewest that it keeps. The pod
-// is nil for other kinds, and for a controller that another one owns.
+// is nil for other kinds, and for a Deployment's ReplicaSet or a CronJob's Job.
 func (t templates) podOf(object runtime.Object) (*corev1.Pod, int) {
 	var kind string
 	var template *corev1.PodTemplateSpec
@@ -77,7 +77,10 @@ func (t templates) podOf(object runtime.Object) (*corev1.Pod, int) {
 		kind, template = "CronJob", &o.Spec.JobTemplate.Spec.Template
 	}
 	owner, ok := object.(metav1.Object)
-	if !ok || template == nil || metav1.GetControllerOfNoCopy(owner) != nil || helmHook(owner) {
+	if !ok || template == nil || helmHook(owner) {
+		return nil, 0
+	}
+	if above := metav1.GetControllerOfNoCopy(owner); above != nil && (above.Kind == "Deployment" || above.Kind == "CronJob") {
 		return nil, 0
 	}
 

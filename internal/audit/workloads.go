@@ -93,9 +93,14 @@ func (a *audit) checkReplaceable(w *workload) {
 	if w.kind == "" {
 		a.blame(w, BarePod, Warning, "it has no controller, so nothing recreates it after its eviction", "Run it from a Deployment, a StatefulSet or a Job.")
 	}
+	// In a cluster, checkReadable has said what could not be read.
+	if _, known := a.obstacle(w); !known && w.replicas == 1 && !a.Live {
+		a.blame(w, LoneReplica, Unknown, "whether its 1 replica can be replaced first depends on its Deployment and claims, which are not all in the files",
+			"Add them to the files.")
+	}
 	if why := a.lone(w); why != "" {
 		a.blame(w, LoneReplica, Warning, "its 1 replica is down until it has restarted elsewhere, as it cannot be replaced first: "+why,
-			"Run 2 replicas, or allow a rolling update. If it must run alone, accept the gap with the pod annotation "+SkipAnnotation+": "+string(LoneReplica)+".")
+			"Run 2 replicas, or a Deployment that can surge. If it must run alone, accept the gap with the pod annotation "+SkipAnnotation+": "+string(LoneReplica)+".")
 	}
 }
 
@@ -108,15 +113,22 @@ func (a *audit) lone(w *workload) string {
 	return why
 }
 
-// obstacle says why a drain cannot start a workload's replacement first. Without all that the
-// drain reads, there is no telling, and checkReadable has said so.
+// obstacle says why a drain cannot start a workload's replacement first. Without the
+// Deployment and its claims there is no telling.
 func (a *audit) obstacle(w *workload) (why string, known bool) {
 	if !a.Rules.ReplaceFirst {
 		return "replacing first is turned off", true
 	}
-	claims := slices.ContainsFunc(w.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil })
-	if w.kind == "Deployment" && (!w.sized || (claims && a.denied("persistentvolumeclaims"))) {
+	if w.kind != "Deployment" {
+		return a.cluster.Obstacle(w.pod), true
+	}
+	if !w.sized {
 		return "", false
 	}
-	return a.cluster.Obstacle(w.pod), true
+	seen := *w.pod
+	seen.Spec.Volumes = slices.DeleteFunc(slices.Clone(seen.Spec.Volumes), func(v corev1.Volume) bool {
+		return v.PersistentVolumeClaim != nil && !a.claims[seen.Namespace+"/"+v.PersistentVolumeClaim.ClaimName]
+	})
+	why = a.cluster.Obstacle(&seen)
+	return why, why != "" || len(seen.Spec.Volumes) == len(w.pod.Spec.Volumes)
 }

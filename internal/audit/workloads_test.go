@@ -173,6 +173,8 @@ func TestWhatCannotMove(t *testing.T) {
 		{"Recreate with two", app{spec: recreate + ", replicas: 2"}.and(), 0, "", ""},
 		{"an exclusive volume", app{pod: disk}.and(claim("ReadWriteOnce")), 0, "warning lone-replica", "volume disk"},
 		{"a shared volume", app{pod: disk}.and(claim("ReadWriteMany")), 0, "", ""},
+		{"a claim that is not in the files", app{pod: disk}.and(), 0, "unknown lone-replica", "not all in the files"},
+		{"an operator's Deployment", app{meta: "ownerReferences: [{kind: Shop, name: a, controller: true}]", spec: recreate}.and(), 0, "warning lone-replica", "Recreate"},
 		{"a lone StatefulSet", app{kind: "StatefulSet"}.and(), 0, "warning lone-replica", ""},
 		{"a Job", app{kind: "Job"}.and(), 0, "", ""},
 		{"a rollout is no obstacle", app{meta: "generation: 7"}.and(), 0, "", ""},

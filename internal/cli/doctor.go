@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/lastcall/lastcall/drainer"
 	"github.com/lastcall/lastcall/internal/audit"
 	"github.com/lastcall/lastcall/internal/console"
 	"github.com/lastcall/lastcall/internal/manifest"
+	"github.com/lastcall/lastcall/providers"
 )
 
 // doctor is one run of the command.
@@ -26,15 +27,18 @@ type doctor struct {
 	files, skip []string
 	selector    string
 	output      *string
+	deadline    *time.Duration
+	given       *overrides
 }
 
 func (a *app) doctor() *cobra.Command {
-	d := &doctor{app: a, Options: audit.Options{Rules: drainer.DefaultRules()}}
+	d := &doctor{app: a}
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Find the short links in a graceful shutdown",
 		Long: `Check kubelet, logind, the workloads and Lastcall itself against the cloud's notice.
 It changes nothing. With -f it checks only those files, and needs no cluster.
+In a cluster, the drain's settings are read from Lastcall's own pods.
 
 The exit status is 1 if there is an error, 2 if something could not be checked, and otherwise 0.`,
 		Example: `  lastcall doctor
@@ -51,17 +55,21 @@ The exit status is 1 if there is an error, 2 if something could not be checked, 
 	f := cmd.Flags()
 	f.StringArrayVarP(&d.files, "filename", "f", nil, "a file or folder of manifests and kubelet configurations, or - for standard input; may be repeated")
 	f.StringVarP(&d.selector, "selector", "l", "", "check only the nodes with these labels, and the workloads on them")
-	f.DurationVar(&d.Deadline, "deadline", 0, "the time from a notice until power-off, in place of the cloud's")
-	f.DurationVar(&d.Rules.Margin, "margin", d.Rules.Margin, "the --margin that Lastcall runs with")
-	f.BoolVar(&d.Rules.ReplaceFirst, "replace-first", d.Rules.ReplaceFirst, "the --replace-first that Lastcall runs with")
+	d.deadline = lengthFlag(cmd, "deadline", 0, "the time from a notice until power-off, in place of the cloud's")
+	// Of the drain's settings, only these bear on a finding.
+	drain := &cobra.Command{}
+	d.given = overrideFlags(drain)
+	for _, name := range []string{"margin", "replace-first"} {
+		f.AddFlag(drain.Flag(name))
+	}
 	f.StringSliceVar(&d.skip, "skip", nil, "rules to leave out")
-	completeFlag(cmd, "skip", ruleNames)
+	completeFlag(cmd, "skip", func() []string { return ruleNames(audit.AllRules) })
 	d.output = outputFlag(cmd, "markdown")
 	return cmd
 }
 
-func ruleNames() (names []string) {
-	for _, rule := range audit.AllRules {
+func ruleNames(rules []audit.Rule) (names []string) {
+	for _, rule := range rules {
 		names = append(names, string(rule))
 	}
 	return names
@@ -99,17 +107,15 @@ func (d *doctor) run(cmd *cobra.Command) error {
 }
 
 func (d *doctor) parse(cmd *cobra.Command) (err error) {
-	switch {
-	case cmd.Flags().Changed("deadline") && d.Deadline < 2*time.Second:
-		return fmt.Errorf("--deadline is %v: want at least 2s", d.Deadline)
-	case d.Rules.Margin < 0:
-		return errors.New("--margin must not be negative")
+	switch d.Deadline = *d.deadline; {
+	case d.Deadline != 0 && d.Deadline < 2*time.Second:
+		return fmt.Errorf("--deadline is %v: kubelet's two periods take at least 2s", d.Deadline)
 	case len(d.files) > 0 && d.selector != "":
 		return errors.New("--selector chooses a cluster's nodes, so it cannot go with -f")
 	}
 	for _, name := range d.skip {
-		if !slices.Contains(ruleNames(), name) {
-			return fmt.Errorf("--skip: no rule is named %q; the rules are %s", name, strings.Join(ruleNames(), ", "))
+		if !slices.Contains(audit.AllRules, audit.Rule(name)) {
+			return fmt.Errorf("--skip: no rule is named %q; the rules are %s", name, strings.Join(ruleNames(audit.AllRules), ", "))
 		}
 		d.Skip = append(d.Skip, audit.Rule(name))
 	}
@@ -122,6 +128,23 @@ func (d *doctor) parse(cmd *cobra.Command) (err error) {
 	return nil
 }
 
+// audit runs the rules with the settings of an installed pod or, given nil, the defaults.
+func (d *doctor) audit(in audit.Input, installed *corev1.Pod) (audit.Report, error) {
+	s, err := settingsOf(installed, *d.given)
+	if err != nil {
+		return audit.Report{}, err
+	}
+	d.Rules, d.Notices = s.Rules, map[string]time.Duration{}
+	for cloud, notices := range s.notices() {
+		for _, n := range notices {
+			if n.Kind == providers.Preemption {
+				d.Notices[cloud] = n.Period
+			}
+		}
+	}
+	return audit.Run(in, d.Options), nil
+}
+
 func (d *doctor) examineFiles(cmd *cobra.Command) (audit.Report, error) {
 	// As for kubectl apply, -n is the namespace of the objects that name none.
 	namespace := cmp.Or(d.Namespace, metav1.NamespaceDefault)
@@ -130,9 +153,9 @@ func (d *doctor) examineFiles(cmd *cobra.Command) (audit.Report, error) {
 	if err != nil {
 		return audit.Report{}, err
 	}
-	result := audit.Run(in, d.Options)
-	if result.Workloads == 0 && len(result.Groups) == 0 && len(result.Findings) == 0 {
-		return result, fmt.Errorf("nothing to check in %s: no workload that runs a pod, and no kubelet configuration", strings.Join(d.files, ", "))
+	result, err := d.audit(in, nil)
+	if err == nil && result.Workloads == 0 && len(result.Groups) == 0 && len(result.Findings) == 0 {
+		return result, fmt.Errorf("nothing to check: no workload that runs a pod, and no kubelet configuration, is in -f %s", strings.Join(d.files, " -f "))
 	}
-	return result, nil
+	return result, err
 }

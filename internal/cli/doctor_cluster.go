@@ -24,7 +24,8 @@ import (
 const (
 	// kubeletsAtOnce stays within the API server's queues for one user.
 	kubeletsAtOnce = 32
-	kubeletTimeout = 10 * time.Second
+	// One kubelet has a limit, and so have all together, for when none can be reached.
+	kubeletTimeout, kubeletsTimeout = 10 * time.Second, time.Minute
 )
 
 var leaderLeases = snapshot.Kind{Path: "/apis/coordination.k8s.io/v1", Resource: "leases", Fields: "metadata.name=" + leader.Lease}
@@ -39,7 +40,7 @@ func (d *doctor) examineCluster(cmd *cobra.Command) (audit.Report, error) {
 	if err != nil {
 		return audit.Report{}, err
 	}
-	d.Now = time.Now()
+	d.Now = d.clock.now()
 	checked := slices.DeleteFunc(snapshot.Of[*corev1.Node](nodes), func(n *corev1.Node) bool { return !d.Checks(n) })
 	if len(checked) == 0 && nodes.Knows(snapshot.Nodes) {
 		if d.selector != "" {
@@ -56,22 +57,28 @@ func (d *doctor) examineCluster(cmd *cobra.Command) (audit.Report, error) {
 		rest, err = d.readWorkloads(reading, client)
 		return err
 	})
+	asking, stop := context.WithTimeout(reading, kubeletsTimeout)
+	defer stop()
 	for i, node := range checked {
 		group.Go(func() error {
-			kubelets[i] = readKubelet(reading, client, node)
+			kubelets[i] = readKubelet(asking, client, node)
 			return reading.Err()
 		})
 	}
 	if err := group.Wait(); err != nil {
 		return audit.Report{}, err
 	}
-	result := audit.Run(audit.Input{
+	var first string
+	if len(checked) > 0 {
+		first = checked[0].Name
+	}
+	result, err := d.audit(audit.Input{
 		Live: true, Kubelets: kubelets, Objects: slices.Concat(nodes.Objects, rest.Objects), Denied: slices.Concat(nodes.Denied, rest.Denied),
-	}, d.Options)
-	if d.Namespace != "" && result.Workloads == 0 && rest.Knows(snapshot.Pods) {
+	}, installed(snapshot.Of[*corev1.Pod](rest), first))
+	if err == nil && d.Namespace != "" && result.Workloads == 0 && rest.Knows(snapshot.Pods) {
 		return result, fmt.Errorf("no pod of namespace %s runs on the nodes", d.Namespace)
 	}
-	return result, nil
+	return result, err
 }
 
 // readWorkloads reads all pods even with -n, as all of them share the nodes. A user who may

@@ -12,6 +12,7 @@ import (
 	"github.com/lastcall/lastcall/internal/audit"
 	"github.com/lastcall/lastcall/internal/console"
 	"github.com/lastcall/lastcall/internal/report"
+	"github.com/lastcall/lastcall/internal/snapshot"
 )
 
 // measured are the drains that the cluster's Events still tell of, or why there are none to show.
@@ -70,7 +71,11 @@ func (d *doctor) runbook(r audit.Report, m measured) {
 	for _, b := range r.Budgets {
 		rows = append(rows, []string{b.Name, b.Limit, strconv.Itoa(b.Pods), strconv.Itoa(b.Allows)})
 	}
-	page.table([]string{"Budget", "Limit", "Pods", "Evictions at once"}, rows, "None was found over these workloads.")
+	none := "None selects these workloads."
+	if slices.Contains(r.Denied, snapshot.Budgets.Resource) || slices.Contains(r.Denied, snapshot.Pods.Resource) {
+		none = "Unknown: you may not list them, or their pods."
+	}
+	page.table([]string{"Budget", "Limit", "Pods", "Evictions at once"}, rows, none)
 
 	page.block("## Measured drain times")
 	rows = nil
@@ -97,7 +102,7 @@ func (d *doctor) runbook(r audit.Report, m measured) {
 		if g.Fitting == nil {
 			continue
 		}
-		page.block("## A configuration that fits %s", markdown(groupTitle(g)))
+		page.block("## A configuration that fits, for %s", markdown(groupTitle(g)))
 		page.block("```yaml\n# KubeletConfiguration\n%s```", g.Fitting.Kubelet)
 		if g.Fitting.Logind != "" {
 			page.block("```ini\n# %s\n%s```", g.Fitting.LogindFile, g.Fitting.Logind)
@@ -131,7 +136,7 @@ func (p page) group(g *audit.Group, margin time.Duration) {
 	p.block("## %s", markdown(groupTitle(g)))
 	rows := [][]string{
 		{"deadline", deadlineWords(g.Deadline)},
-		{"drain", console.Duration(max(g.Deadline.Seconds.Duration()-margin, 0)) + ", the deadline less the margin"},
+		{"drain", fmt.Sprintf("%gs, the deadline less the margin", max(g.Deadline.Seconds.Duration()-margin, 0).Seconds())},
 	}
 	for _, fact := range hostFacts(g) {
 		rows = append(rows, fact[:])

@@ -44,7 +44,7 @@ func (d *doctor) print(r audit.Report) {
 		if g.Fitting == nil {
 			continue
 		}
-		d.out.Line(console.Bold.Text("A configuration that fits " + groupTitle(g)))
+		d.out.Line(console.Bold.Text("A configuration that fits, for " + groupTitle(g)))
 		d.printFile("KubeletConfiguration", g.Fitting.Kubelet)
 		d.printFile(g.Fitting.LogindFile, g.Fitting.Logind)
 		d.out.Line()
@@ -126,8 +126,8 @@ func summary(r audit.Report) string {
 	}
 	text := fmt.Sprintf("Checked %s: %s, %s, %d unknown.", checked,
 		console.Count(r.Count(audit.Error), "error"), console.Count(r.Count(audit.Warning), "warning"), r.Count(audit.Unknown))
-	for _, rule := range r.Skipped {
-		text += " Skipped " + string(rule) + "."
+	if len(r.Skipped) > 0 {
+		text += " Skipped " + strings.Join(ruleNames(r.Skipped), ", ") + "."
 	}
 	return text
 }

@@ -7,9 +7,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kubejson "k8s.io/apimachinery/pkg/util/json"
+	"sigs.k8s.io/yaml"
 
 	"github.com/lastcall/lastcall/internal/audit"
 )
+
+const kubeletKind = "KubeletConfiguration"
 
 // configz is the key under which kubelet serves its configuration.
 const configz = "kubeletconfig"
@@ -17,7 +20,7 @@ const configz = "kubeletconfig"
 // isKubelet also knows a few fields with no kind, as in a node template.
 func isKubelet(kind string, fields map[string]json.RawMessage) bool {
 	if kind != "" {
-		return kind == "KubeletConfiguration"
+		return kind == kubeletKind
 	}
 	for _, key := range []string{"shutdownGracePeriod", "shutdownGracePeriodCriticalPods", "shutdownGracePeriodByPodPriority"} {
 		if fields[key] != nil {
@@ -63,7 +66,9 @@ func kubelet(name string, fields map[string]json.RawMessage) (audit.Kubelet, err
 
 // field decodes one field at a time, so that an error can name it.
 func field[T any](fields map[string]json.RawMessage, key string, into *T, want string) error {
-	if value := fields[key]; value != nil && string(value) != "null" && kubejson.Unmarshal(value, into) != nil {
+	// Kubelet reads even JSON as YAML, to which 75.0 is a whole number.
+	value, err := yaml.YAMLToJSON(fields[key])
+	if err != nil || (string(value) != "null" && kubejson.Unmarshal(value, into) != nil) {
 		return fmt.Errorf("%s is %.200s: want %s", key, value, want)
 	}
 	return nil

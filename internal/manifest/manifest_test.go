@@ -48,6 +48,7 @@ func variants() map[string]string {
 		"UTF-16":             must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)),
 		"Latin-1":            strings.ReplaceAll(clean, "\n---\n", "\n# caf\xe9\n---\n"),
 		"CRLF":               strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                 strings.ReplaceAll(clean, "\n", "\r"),
 		"no last newline":    strings.TrimSpace(clean),
 		"comments":           "# ours\n" + strings.ReplaceAll(clean, "---\n", "--- # next\n# Source: a.yaml\n"),
 		"empty documents":    "---\n---\n# none\n---\nnull\n---\n" + clean + "---\n\n",
@@ -83,6 +84,13 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	}
 }
 
+func TestBandsInIndentedJSON(t *testing.T) {
+	got, err := read("{\"shutdownGracePeriodByPodPriority\": [\n\t{\n\t\t\"priority\": 2000000000.0,\n\t\t\"shutdownGracePeriodSeconds\": 75.0\n\t}\n]}")
+	if want := []audit.Band{{Priority: 2000000000, Seconds: 75}}; err != nil || !reflect.DeepEqual(got.Kubelets[0].ByPriority, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestTypedListNamesItsItemsKind(t *testing.T) {
 	got, err := read(`{"apiVersion": "apps/v1", "kind": "DeploymentList", "items": [{"metadata": {"name": "a"}, "spec": {}}]}`)
 	if err != nil || len(got.Objects) != 1 {
@@ -94,7 +102,10 @@ func TestTypedListNamesItsItemsKind(t *testing.T) {
 func broken() map[string]string {
 	change := func(old, new string) string { return strings.Replace(sample(), old, new, 1) }
 	return map[string]string{
-		change("  ports:", "\tports:"):                              "stdin: line 33: found ",
+		change("  ports:", "\tports:"):                              `line 33: found a tab character that violates indentation, near "\tports:"`,
+		change("Deployment", "deployment"):                          "did you mean Deployment of apps?",
+		change("apps/v1", "Apps/v1"):                                "did you mean Deployment of apps?",
+		change("KubeletConfiguration", "kubeletConfiguration"):      "did you mean KubeletConfiguration?",
 		change("replicas: 2", "replicas: two"):                      "line 1: Deployment: cannot unmarshal string into Go struct field DeploymentSpec.spec.replicas",
 		change("90s", "90"):                                         "line 36: shutdownGracePeriod is 90: want a duration with a unit",
 		change("---\n", ""):                                         "line 26: a second kind in one document",

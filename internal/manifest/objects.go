@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
 	batchv1 "k8s.io/api/batch/v1"
@@ -66,6 +67,9 @@ func (r *reader) value(value []byte, source string, outer header) error {
 		return fmt.Errorf("%.40s is no Kubernetes object", value)
 	}
 	h := header{cmp.Or(word(fields["apiVersion"]), outer.apiVersion), cmp.Or(word(fields["kind"]), outer.kind), outer.depth}
+	if meant := misspelt(h); meant != "" {
+		return fmt.Errorf("apiVersion %.60q and kind %.60q are unknown to Kubernetes: did you mean %s?", h.apiVersion, h.kind, meant)
+	}
 	itemKind, list := strings.CutSuffix(h.kind, "List")
 	switch {
 	case list && fields["items"] != nil:
@@ -83,6 +87,23 @@ func (r *reader) value(value []byte, source string, outer header) error {
 func (r *reader) addKubelet(k audit.Kubelet, err error) error {
 	r.Kubelets = append(r.Kubelets, k)
 	return err
+}
+
+// misspelt catches a near miss, such as "deployment" or "Apps/v1", which would otherwise
+// pass for another project's kind and go unchecked.
+func misspelt(h header) (meant string) {
+	plain := func(text string) string { return strings.Trim(norm.NFKC.String(text), " .,;") }
+	group, _, grouped := strings.Cut(h.apiVersion, "/")
+	kind, plainGroup := plain(h.kind), plain(group)
+	if h.kind != kubeletKind && strings.EqualFold(kind, kubeletKind) {
+		return kubeletKind
+	}
+	for name, k := range kinds {
+		if strings.EqualFold(kind, name) && (!grouped || strings.EqualFold(plainGroup, k.group)) && (h.kind != name || (grouped && group != k.group)) {
+			return strings.TrimSuffix(name+" of "+k.group, " of ")
+		}
+	}
+	return ""
 }
 
 func word(value json.RawMessage) (text string) {

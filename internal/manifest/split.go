@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -22,6 +22,7 @@ type document struct {
 var (
 	newline   = []byte("\n")
 	separator = regexp.MustCompile(`^(---|\.\.\.)(\s|$)`)
+	yamlPlace = regexp.MustCompile(`^line (\d{1,9}): `)
 	kindKey   = regexp.MustCompile(`^kind\s*:`)
 )
 
@@ -35,6 +36,8 @@ func split(text []byte) ([]document, error) {
 		all, part, kinds = append(all, documents...), nil, 0
 		return err
 	}
+	// To YAML, a carriage return ends a line too.
+	text = bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), newline), []byte("\r"), newline)
 	for content := range bytes.Lines(text) {
 		line++
 		// Files that are joined with cat keep their byte-order marks.
@@ -90,15 +93,17 @@ func parse(part []byte, line int) ([]document, error) {
 	return nil, jsonErr
 }
 
-// yamlError has the parser count lines from the top of the file.
+// yamlError counts lines from the top of the file, and quotes the line, which shows up a
+// tab or an invisible character.
 func yamlError(part []byte, line int, err error) error {
-	if _, shifted := yaml.YAMLToJSON(slices.Concat(bytes.Repeat(newline, line-1), part)); shifted != nil {
-		err = shifted
+	why, within := strings.TrimPrefix(err.Error(), "yaml: "), 1
+	if match := yamlPlace.FindStringSubmatch(why); match != nil {
+		within, _ = strconv.Atoi(match[1]) // the pattern admits only numbers
+		why = why[len(match[0]):]
 	}
-	why := strings.TrimPrefix(err.Error(), "yaml: ")
-	if !strings.HasPrefix(why, "line ") {
-		why = fmt.Sprintf("line %d: %.200s", line, why)
-	}
+	lines := bytes.Split(bytes.TrimSuffix(part, newline), newline)
+	within = min(max(within, 1), len(lines))
+	why = fmt.Sprintf("line %d: %.200s, near %.60q", line+within-1, why, lines[within-1])
 	if bytes.Contains(part, []byte("{{")) {
 		why += "; if this is a Helm template, render it first"
 	}
