@@ -10,45 +10,42 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// account is who a program runs as, and the arguments that its installation gives it.
-// node is nil for the queue consumer.
+// account is who a program runs as, under the chart's roles and policies, and the arguments
+// that the chart gives it. An agent's token is bound to its node; node is nil for the queue consumer.
 func (w *World) account(program string, node *Node) (token string, args []string) {
 	w.t.Helper()
-	w.granted.Do(w.grant)
-	return w.Token(w.System, "lastcall", nil), nil
+	chart, err := w.Lab.chart()
+	w.Must(err)
+	w.granted.Do(func() { w.grant(w.permitted(chart.everywhere), w.permitted(chart.atHome)) })
+	var bound *authenticationv1.BoundObjectReference
+	if node != nil {
+		bound = &authenticationv1.BoundObjectReference{Kind: "Node", APIVersion: "v1", Name: node.Name}
+	}
+	token, err = w.Lab.token(w.System, "lastcall", bound)
+	w.Must(err)
+	return token, slices.Clone(chart.args[program])
 }
 
 // Deny withholds one permission from the world's programs, such as "watch" on "pods".
 // Call it before the first of them starts.
 func (w *World) Deny(verb, resource string) { w.denied = append(w.denied, [2]string{verb, resource}) }
 
-func (w *World) allow(group string, resources []string, verbs ...string) (rules []rbacv1.PolicyRule) {
-	for _, resource := range resources {
-		for _, verb := range verbs {
-			if !slices.Contains(w.denied, [2]string{verb, resource}) {
-				rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: []string{verb}})
+// permitted returns the rules, less what is denied.
+func (w *World) permitted(all []rbacv1.PolicyRule) (rules []rbacv1.PolicyRule) {
+	for _, rule := range all {
+		for _, resource := range rule.Resources {
+			for _, verb := range rule.Verbs {
+				if !slices.Contains(w.denied, [2]string{verb, resource}) {
+					rules = append(rules, rbacv1.PolicyRule{APIGroups: rule.APIGroups, Resources: []string{resource}, Verbs: []string{verb}})
+				}
 			}
 		}
 	}
 	return rules
 }
 
-func (w *World) grant() {
+func (w *World) grant(everywhere, atHome []rbacv1.PolicyRule) {
 	w.t.Helper()
-	everywhere := slices.Concat(
-		w.allow("", []string{"nodes"}, "get", "list", "watch", "patch"),
-		w.allow("", []string{"pods"}, "list", "watch", "patch", "delete"),
-		w.allow("", []string{"nodes/status", "pods/status"}, "patch"),
-		w.allow("", []string{"pods/eviction", "events"}, "create"),
-		w.allow("", []string{"services", "namespaces", "persistentvolumeclaims"}, "list", "watch"),
-		w.allow("apps", []string{"deployments"}, "list", "watch"),
-		w.allow("apps", []string{"replicasets"}, "get"),
-		w.allow("policy", []string{"poddisruptionbudgets"}, "list", "watch"),
-		w.allow("networking.k8s.io", []string{"networkpolicies"}, "list", "watch"),
-		w.allow("storage.k8s.io", []string{"volumeattachments"}, "list", "watch"),
-	)
-	atHome := w.allow("coordination.k8s.io", []string{"leases"}, "get", "list", "watch", "create", "update")
-
 	rbac, meta := w.Client.RbacV1(), metav1.ObjectMeta{Name: w.System}
 	subjects := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: w.System, Name: "lastcall"}}
 	create(w, w.Client.CoreV1().ServiceAccounts(w.System).Create, nil, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "lastcall"}})
@@ -89,10 +86,14 @@ func (w *World) Token(namespace, account string, pod *corev1.Pod) string {
 // Token issues a service account's token. Given a pod, it is bound to that pod and
 // names its node, like the one that a kubelet mounts.
 func (l *Lab) Token(namespace, account string, pod *corev1.Pod) (string, error) {
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60))}}
-	if pod != nil {
-		request.Spec.BoundObjectRef = &authenticationv1.BoundObjectReference{Kind: "Pod", APIVersion: "v1", Name: pod.Name, UID: pod.UID}
+	if pod == nil {
+		return l.token(namespace, account, nil)
 	}
+	return l.token(namespace, account, &authenticationv1.BoundObjectReference{Kind: "Pod", APIVersion: "v1", Name: pod.Name, UID: pod.UID})
+}
+
+func (l *Lab) token(namespace, account string, bound *authenticationv1.BoundObjectReference) (string, error) {
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(24 * 60 * 60)), BoundObjectRef: bound}}
 	issued, err := l.Client.CoreV1().ServiceAccounts(namespace).CreateToken(l.ctx, account, request, metav1.CreateOptions{})
 	if err != nil {
 		return "", err
