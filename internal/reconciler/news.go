@@ -45,9 +45,9 @@ func (r *Reconciler) Report(source string, notices []providers.Notice) {
 		if !r.Policy.Heeds(n.Kind) {
 			continue
 		}
-		e := record.Entry{Notice: n, Source: source, Seen: time.Now()}
+		e := record.Entry{Notice: n, Source: source, Seen: time.Now(), Found: !known}
 		if i := slices.IndexFunc(before, func(b record.Entry) bool { return b.ID == n.ID }); i >= 0 {
-			e.Seen = before[i].Seen
+			e.Seen, e.Found = before[i].Seen, before[i].Found
 		}
 		entries = append(entries, e)
 	}

@@ -41,7 +41,7 @@ func (e Entry) happened(now time.Time) bool {
 	if e.Kind == providers.Launch {
 		return false
 	}
-	return e.Kind == providers.Preemption || e.Kind == providers.Shutdown || !e.Released.IsZero() || !now.Before(e.Stated())
+	return e.Kind == providers.Preemption || e.Kind == providers.Shutdown || e.Stopping || !e.Released.IsZero() || !now.Before(e.Stated())
 }
 
 // Become voids the notices of an earlier machine that had the node's name.

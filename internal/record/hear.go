@@ -23,8 +23,9 @@ func (r *Record) Report(node *corev1.Node, source string, open []Entry) {
 	r.Notices = slices.DeleteFunc(r.Notices, func(e Entry) bool { return e.Source == source && !listed(e.ID) })
 	r.Ended = slices.DeleteFunc(r.Ended, func(e Ended) bool { return e.Source == source && !listed(e.ID) })
 	for _, e := range open {
-		// A cloud may go on listing a reboot for an hour after it.
-		stale := e.Returns && !e.Deadline.IsZero() && upSince(node).After(e.Deadline)
+		// A cloud may go on listing a reboot for an hour after it. One that was under
+		// way before the agent started is the one that started the agent.
+		stale := e.Returns && (e.Found && e.Stopping || !e.Deadline.IsZero() && upSince(node).After(e.Deadline))
 		if r.Find(source, e.ID) != nil || (r.ended(source, e.ID) == nil && !stale) {
 			r.Open(node, e)
 		}
@@ -66,7 +67,9 @@ func (r *Record) stale(node *corev1.Node, e Entry) bool {
 		return true
 	}
 	up := upSince(node)
-	if e.Instance != "" && (e.Issued.Before(node.CreationTimestamp.Time) || e.Issued.Before(up)) {
+	// An earlier instance or boot may be meant. But a window outlasts a node's joining, and
+	// a cloud that still holds the machine is not talking of its last boot.
+	if e.Instance != "" && !e.NotBefore && (e.Issued.Before(node.CreationTimestamp.Time) || e.Hold == nil && e.Issued.Before(up)) {
 		return true
 	}
 	return e.Kind != providers.Rebalance && up.After(e.Stated())

@@ -47,3 +47,34 @@ func TestHoldOutlastsTheNewsThatTheMachineIsGoingDown(t *testing.T) {
 		t.Errorf("got %+v", e)
 	}
 }
+
+func TestWindowAndHoldOutlastAFlapOfTheNode(t *testing.T) {
+	var r Record
+	for id, n := range map[string]providers.Notice{"window": {NotBefore: true}, "held": {Hold: &providers.Hold{}}, "past": {}} {
+		n.ID, n.Kind, n.Instance, n.Issued, n.Deadline = id, providers.Maintenance, "1", at(0), at(60)
+		r.Hear(up("b1", 1), providers.Event{Notice: n}, at(2))
+		if heard := r.Find(FromQueue, id) != nil; heard != (id != "past") {
+			t.Errorf("%s: heard %t", id, heard)
+		}
+	}
+}
+
+func TestRebootFoundUnderWayCountsOnlyIfItIsRecorded(t *testing.T) {
+	e := Entry{Notice: providers.Notice{ID: "a", Kind: providers.Maintenance, Returns: true, Stopping: true}, Source: "s", Seen: at(0)}
+	var r Record
+	for _, step := range []struct{ found, open bool }{{true, false}, {false, true}, {true, true}} {
+		e.Found = step.found
+		if r.Report(up("b1", -60), "s", []Entry{e}); (len(r.Notices) == 1) != step.open {
+			t.Errorf("%+v: got %+v", step, r.Notices)
+		}
+	}
+}
+
+func TestNewBootEndsARebootThatHadStartedHoweverSoon(t *testing.T) {
+	var r Record
+	e := event(providers.Opened, "a", providers.Maintenance, 0, 5)
+	e.Notice.Returns, e.Notice.Stopping = true, true
+	r.Hear(up("b1", -60), e, at(0))
+	r.Age(up("b2", 1), at(1))
+	expectOpen(t, r)
+}

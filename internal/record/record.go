@@ -77,6 +77,8 @@ type Entry struct {
 	// Ends replaces the deadline of a hold that could not be kept.
 	Ends     time.Time `json:"ends,omitzero"`
 	Released time.Time `json:"released,omitzero"`
+	// Found means that its source listed it already when this process first looked.
+	Found bool `json:"-"`
 	// Bypass lets a drill bypass budgets.
 	Bypass bool `json:"bypass,omitempty"`
 }
