@@ -1,0 +1,51 @@
+package library_test
+
+import (
+	"log/slog"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/lastcall/lastcall/internal/slots"
+	"github.com/lastcall/lastcall/test/lab"
+)
+
+// oneSlot is one process's view of a cluster that has a single slot.
+func oneSlot(w *lab.World, wake func(node string)) *slots.Slots {
+	return slots.New(w.Context(), w.Client.CoreV1().RESTClient(), w.System, 1, slog.New(slog.DiscardHandler), wake)
+}
+
+func TestTwoProcessesShareANodesSlotAndAnotherNodeWaitsForIt(t *testing.T) {
+	w := world(t)
+	var woken atomic.Bool
+	agent := oneSlot(w, func(string) {})
+	queue := oneSlot(w, func(node string) { woken.CompareAndSwap(false, node == "second") })
+	w.Await("the agent to take the slot", func() bool { return agent.Take("first") })
+	w.Await("the queue consumer to share it", func() bool { return queue.Take("first") })
+
+	if queue.Take("second") {
+		t.Fatal("two nodes hold one slot")
+	}
+	w.Await("the release", func() bool { return agent.Release("first") })
+
+	w.Await("the waiting node to be woken", woken.Load)
+	w.Await("it to take the slot", func() bool { return queue.Take("second") })
+}
+
+func TestSlotThatNobodyRenewsIsFree(t *testing.T) {
+	w := world(t)
+	dead, alive := oneSlot(w, func(string) {}), oneSlot(w, func(string) {})
+	w.Await("a slot", func() bool { return dead.Take("first") })
+	leases := w.Client.CoordinationV1().Leases(w.System)
+	lease, err := leases.Get(w.Context(), "lastcall-slot-0", metav1.GetOptions{})
+	w.Must(err)
+	lease.Spec.RenewTime = ptr.To(metav1.NewMicroTime(time.Now().Add(-time.Hour)))
+	_, err = leases.Update(w.Context(), lease, metav1.UpdateOptions{})
+	w.Must(err)
+	w.Patience = 45 * time.Second // less than a fresh slot lasts
+
+	w.Await("another node to take the slot", func() bool { return alive.Take("second") })
+}
