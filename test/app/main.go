@@ -38,7 +38,8 @@ type options struct {
 
 func main() {
 	var o options
-	flag.StringVar(&o.name, "name", os.Getenv("HOSTNAME"), "what to call this replica in responses")
+	host, _ := os.Hostname() // in a pod, its name; it only labels responses
+	flag.StringVar(&o.name, "name", host, "what to call this replica in responses")
 	flag.StringVar(&o.listen, "listen", ":8080", "address for requests")
 	flag.StringVar(&o.admin, "admin", ":8081", "address for /readyz, /healthz and /drain; keep it out of the Service")
 	flag.DurationVar(&o.warmUp, "warm-up", 0, "time from start until ready")

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
@@ -87,8 +88,14 @@ func run(ctx context.Context, name string, out *screen) (err error) {
 			return errors.Join(err, ctx.Err())
 		}
 	}
-	return lab.Run(ctx, "shop", os.Stderr, func(t lab.T) {
+	var logs strings.Builder // the lab writes them if the story fails
+	err = lab.Run(ctx, "shop", &logs, func(t lab.T) {
 		d := &demo{World: l.World(t, s.open()), t: t, setting: s, out: out}
 		d.play()
 	})
+	if out.Err() != nil {
+		return out.Err()
+	}
+	fmt.Fprint(os.Stderr, logs.String())
+	return err
 }

@@ -50,6 +50,7 @@ var steps = map[string]func(*scene) (resume func()){
 // announce gives notice of a reboot that is due for its drain, and can be called off.
 func (s *scene) announce() { s.doomed.Machine.Maintain(time.Now().Add(ample)) }
 
+// stallAt starts a drain, and keeps the calls that match from the API server.
 func (s *scene) stallAt(call lab.Match) (resume func()) {
 	reached, resumed := newGate(), newGate()
 	s.t.Cleanup(resumed.open)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastcall/lastcall/test/cloud/aws"
+	"github.com/lastcall/lastcall/test/cloud/azure"
 	"github.com/lastcall/lastcall/test/lab"
 )
 
@@ -74,6 +75,31 @@ func TestNodesDoomedTogetherKeepEachAppServing(t *testing.T) {
 	if score := w.Score(); score.Outage() > 0 || score.Apps["web-1"].Fewest < 2 {
 		t.Errorf("out for %s, and web-1 fell to %d", score.Outage(), score.Apps["web-1"].Fewest)
 	}
+}
+
+// The worst order for that race: one agent has counted on the other's pod, and its eviction
+// has not landed by the time the other looks.
+func TestAPodStaysThoughTheOtherNodesEvictionIsStillOnItsWay(t *testing.T) {
+	t.Parallel()
+	s := sceneOn(t, azure.New())
+	second := s.Node("second")
+	s.stops.open()
+	web := s.web(2)
+	web.On = lab.On(s.doomed, second)
+	s.Deployment(web)
+	first, late := s.Agent(s.doomed, noBalancers), s.Agent(second)
+	s.Settle()
+
+	resume := s.stallAt(lab.Match{By: first.Name, Resource: lab.Evictions.Resource})
+	second.Preempt(ample)
+	late.AwaitLog("has no Ready pod on another node")
+	resume()
+	s.awaitStarting(1)
+	s.starts.open()
+	second.AwaitEmpty()
+
+	s.awaitWhole(2)
+	s.wantNoOutage()
 }
 
 // brief is a notice whose last call comes after 9 s for a pod with 10 s of grace.
