@@ -54,7 +54,7 @@ func TestDrillBypassesNoBudgetUnlessTold(t *testing.T) {
 	w.Settle()
 	w.Agent(node)
 	script(t, w, `
-status 1 lastcall drill $NS-a --yes --deadline 15s --wait 1m
+status 1 lastcall drill $NS-a --yes --deadline 20s --wait 1m
 stdout '/db-0 .* would be bypassed '
 stdout '/db-0: disruption budget db still holds it at last call$'
 `)
@@ -62,7 +62,7 @@ stdout '/db-0: disruption budget db still holds it at last call$'
 		t.Fatalf("removed despite the budget: %v", removed)
 	}
 	script(t, w, `
-status 1 lastcall drill $NS-a --yes --deadline 15s --wait 1m --bypass-budgets -o json
+status 1 lastcall drill $NS-a --yes --deadline 20s --wait 1m --bypass-budgets -o json
 stdout -count=1 '"kind": "drill"'
 stdout '"outcome": "bypassed"'
 `)

@@ -8,6 +8,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 
 	"github.com/lastcall/lastcall/drainer"
 	"github.com/lastcall/lastcall/internal/forecast"
@@ -32,6 +33,16 @@ func shop(w *lab.World) (doomed *lab.Node) {
 	w.Budget("queue", lab.MaxUnavailable("1"))
 	w.Pod(lab.App{Name: "export", On: lab.On(doomed), Grace: 10 * time.Minute, Stop: 3 * time.Second})
 	w.DaemonSet(app("logs"))
+	// The Eviction API has rules of its own for these: several budgets, and pods that are not Ready.
+	w.StatefulSet(app("twice", doomed, spare))
+	w.Budget("twice", lab.MaxUnavailable("1"))
+	for name, policy := range map[string]policyv1.UnhealthyPodEvictionPolicyType{"sick": policyv1.IfHealthyBudget, "spent": policyv1.AlwaysAllow} {
+		w.StatefulSet(lab.App{Name: name, On: lab.On(doomed), Start: lab.Never, Grace: 5 * time.Second})
+		w.Budget(name, lab.MinAvailable("1"), func(b *policyv1.PodDisruptionBudget) { b.Spec.UnhealthyPodEvictionPolicy = &policy })
+	}
+	w.Settle()
+	// Only now, since a change to a pod has just one of its budgets count again.
+	w.Budget("twice", lab.MaxUnavailable("1"), func(b *policyv1.PodDisruptionBudget) { b.Name = "again" })
 	w.Settle()
 	return doomed
 }
@@ -48,11 +59,13 @@ func TestPlanAgreesWithTheDrain(t *testing.T) {
 lastcall plan $NODE
 stdout ': a preemption notice now, with the deadline in 2m$'
 stdout '/web-\S+ +█ +0s +evict +5s +nothing holds it$'
-stdout '/api-.* ~\d+s +replace, evict +5s +Deployment/api has no Ready pod on another node\n +1m50s +evict +5s +if no replacement is Ready$'
+stdout '/api-.* ~\S+ +replace, evict +5s +Deployment/api has no Ready pod on another node\n +1m50s +evict +4s of 5s +if no replacement is Ready$'
 stdout '/cron-.* 0s +evict +5s +it can have no sibling: its Deployment.s strategy is Recreate$'
-stdout '/db-0 .* 1m50s +delete +5s +disruption budget db still holds it at last call$'
-stdout '/queue-1 .* ~\d+s +evict .*\n +1m50s +delete'
-stdout '/export .* 0s +evict +1m55s of 10m '
+stdout '/db-0 .* 1m50s +delete +4s of 5s +disruption budget db still holds it at last call$'
+stdout '/queue-1 .* ~\S+ +evict .*\n +1m50s +delete'
+stdout '/export .* 0s +evict +1m54s of 10m '
+stdout -count=2 '/(twice|sick)-0 .* delete '
+stdout '/spent-0 .* 0s +evict '
 stdout '/logs-.* leave +- +it belongs to the node'
 ! stdout '\x1b'
 
@@ -68,8 +81,8 @@ cp stdout $OUT/plan.json
 	script(t, w, "lastcall report $NODE -o json\ncp stdout $OUT/report.json", env...)
 	planned := decode[forecast.Forecast](t, filepath.Join(dir, "plan.json")).Pods
 	drained := decode[[]report.Termination](t, filepath.Join(dir, "report.json"))[0].Pods
-	if len(planned) != 8 || len(drained) != 8 {
-		t.Fatalf("want 8 pods:\nplanned %+v\ndrained %+v", planned, drained)
+	if len(planned) != 11 || len(drained) != 11 {
+		t.Fatalf("want 11 pods:\nplanned %+v\ndrained %+v", planned, drained)
 	}
 
 	asked := map[string]time.Time{}
@@ -111,9 +124,9 @@ func TestPlanFollowsTheKindAndTheSettings(t *testing.T) {
 	script(t, w, `
 lastcall plan $NODE
 stderr 'Using the settings of pod \S+/agent-'
-stdout '/db-0 .* 1m10s +delete +30s '
+stdout '/db-0 .* 1m10s +delete +29s of 30s '
 lastcall plan $NODE --margin 10s
-stdout '/db-0 .* 1m20s +delete +30s '
+stdout '/db-0 .* 1m20s +delete +29s of 30s '
 
 lastcall plan $NODE --kind maintenance --deadline 2h
 stdout 'Cordoned at 1h44m30s'
@@ -150,7 +163,7 @@ func TestPlanKnowsEachCloudsNotice(t *testing.T) {
 # The host shuts down with the notice, so nothing waits.
 lastcall plan $NS-a
 stdout 'deadline in 30s$'
-stdout '/api-.* 0s +evict +25s of 30s '
+stdout '/api-.* 0s +evict +24s of 30s '
 lastcall plan $NS-a --gcp-preemption-notice 2m
 stdout '/api-.* replace, evict +30s '
 

@@ -33,7 +33,7 @@ stdout '^Drained in \S+, with \S+ to spare: 2 evicted, 1 left to kubelet.$'
 stdout '^0s notice → \S+ cordoned → \S+ drain ended → \S+ deadline$'
 stdout '/web-.*█.* evicted +(\S+s +){3}\S+s of 30s +\S+s$'
 stdout '/api-\S+: its replacement was started first$'
-! stdout 'No Ready replacement|missing'
+! stdout 'No Ready replacement|missing|/web-\S+: '
 
 lastcall report $NODE -o html
 stdout -count=2 '<circle class="ready" cx="[\d.]+%"'

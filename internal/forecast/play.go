@@ -41,7 +41,7 @@ func play(in Input, spare string) Forecast {
 	return r.forecast
 }
 
-func (r *run) since(t time.Time) Seconds { return Seconds(t.Sub(r.Now).Seconds()) }
+func (r *run) since(t time.Time) Seconds { return Seconds(t.Sub(r.Now).Round(100 * time.Millisecond).Seconds()) }
 
 func (r *run) decide() policy.Decision {
 	r.Policy.Expire(&r.rec, r.now)
@@ -71,7 +71,7 @@ func (r *run) drain() {
 	// The record was made here, so it can be encoded.
 	node, _ := r.rec.Apply(r.Node, record.Marks{Cordon: true, Draining: true})
 	r.cluster.Add(node)
-	r.rec.Started = r.now
+	r.rec.Started = r.now.Add(-lag)
 	for d := r.decide(); d.Action == policy.Drain; d = r.decide() {
 		plan := r.Rules.Plan(r.cluster, node, d.Drain, r.now)
 		changed := plan.Exclude && r.rec.Excluded.IsZero()

@@ -20,6 +20,10 @@ import (
 // started, which says nothing of how long its replacement needs.
 const usualStartup, longestStartup = 30 * time.Second, 15 * time.Minute
 
+// lag is how late a daemon wakes. Graces are whole seconds, so the least lateness costs a
+// fitted grace one of them.
+const lag = time.Millisecond
+
 // world plays Kubernetes: the Eviction API, kubelet, and the workload and budget controllers.
 type world struct {
 	cluster *drainer.Cluster
@@ -37,7 +41,7 @@ type event struct {
 }
 
 func newWorld(in Input, spare string) *world {
-	w := &world{cluster: drainer.NewCluster(), now: in.Now, spare: spare, startup: in.Startup, replaced: map[types.UID]bool{}}
+	w := &world{cluster: drainer.NewCluster(), now: in.Now.Add(lag), spare: spare, startup: in.Startup, replaced: map[types.UID]bool{}}
 	for _, object := range in.Objects {
 		switch o := object.(type) {
 		case *storagev1.VolumeAttachment: // taken to detach at once
@@ -60,8 +64,8 @@ func (w *world) at(t time.Time, happen func()) { w.events = append(w.events, eve
 // advance goes on to the next event or time to wake, and reports whether there was one.
 func (w *world) advance(wakes ...time.Time) bool {
 	for _, wake := range wakes {
-		if !wake.IsZero() && !slices.ContainsFunc(w.events, func(e event) bool { return e.at.Equal(wake) }) {
-			w.at(wake, func() {})
+		if !wake.IsZero() && !slices.ContainsFunc(w.events, func(e event) bool { return e.at.Equal(wake.Add(lag)) }) {
+			w.at(wake.Add(lag), func() {})
 		}
 	}
 	if len(w.events) == 0 {
