@@ -2,10 +2,10 @@
 
 .PHONY: chaos test-chaos
 
-chaos: lab-tools ## Play random terminations with faults (SEED=, COUNT=500, PARALLEL=, ROUNDS=)
+chaos: lab-tools $(TOOLS)/helm ## Play random terminations with faults (SEED=, COUNT=500, PARALLEL=, ROUNDS=)
 	@go run ./test/chaos $(if $(SEED),-seed $(SEED)) $(if $(COUNT),-count $(COUNT)) $(if $(PARALLEL),-parallel $(PARALLEL)) $(if $(ROUNDS),-rounds $(ROUNDS))
 
 test: test-chaos
 
-test-chaos: lab-tools
+test-chaos: lab-tools $(TOOLS)/helm
 	@go run ./test/chaos -seed 1 -count 18 -parallel 18

@@ -29,7 +29,7 @@ func main() {
 	var o options
 	flag.Uint64Var(&o.seed, "seed", uint64(time.Now().Unix()), "the first termination's seed; each further one takes the next")
 	flag.IntVar(&o.count, "count", 500, "how many terminations to play")
-	flag.IntVar(&o.parallel, "parallel", 24, "how many to play at once")
+	flag.IntVar(&o.parallel, "parallel", 32, "the most to play at once")
 	flag.IntVar(&o.rounds, "rounds", -1, "rounds of the search for leaks (default one for each 20 terminations)")
 	flag.DurationVar(&o.patience, "patience", 3*time.Minute, "how long Lastcall has to catch up once the faults have ended")
 	flag.Parse()
@@ -51,7 +51,7 @@ func main() {
 }
 
 func run(ctx context.Context, o options) error {
-	fmt.Printf("seed %d: %d terminations, %d at once, and %d rounds in search of leaks\n", o.seed, o.count, o.parallel, o.rounds)
+	fmt.Printf("seed %d: %d terminations, up to %d at once, and %d rounds in search of leaks\n", o.seed, o.count, o.parallel, o.rounds)
 	results := newTally()
 	var both errgroup.Group
 	if o.count > 0 {
@@ -79,6 +79,7 @@ func playAll(ctx context.Context, o options, results *tally) error {
 		if o.count == 1 {
 			fmt.Println(p)
 		}
+		site.pulse.awaitRoom(ctx)
 		worlds.Go(func() error {
 			results.play(ctx, fmt.Sprint("s", p.seed), p.String(), fmt.Sprintf("make chaos SEED=%d COUNT=1", p.seed), site.termination(p, results))
 			return nil

@@ -25,6 +25,7 @@ type site struct {
 	nodes    cache.Store // so that waiting costs the control plane nothing
 	webhook  *httptest.Server
 	denials  sync.Map // of denial
+	pulse    pulse
 	stop     context.CancelFunc
 }
 
@@ -45,6 +46,7 @@ func openSite(ctx context.Context, patience time.Duration) (*site, error) {
 		ObjectType:    &corev1.Node{}, Handler: cache.ResourceEventHandlerFuncs{},
 	})
 	go watch.RunWithContext(ctx)
+	go s.pulse.take(ctx, l.Client)
 
 	s.webhook = l.ServeTLS(http.HandlerFunc(s.admit))
 	_, err = l.Client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(ctx, &registration.ValidatingWebhookConfiguration{

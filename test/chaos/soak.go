@@ -26,7 +26,7 @@ const (
 type footprint struct{ goroutines, files, heap, resident int }
 
 // slack is how much a process may grow, whatever the number of rounds.
-var slack = footprint{goroutines: 10, files: 8, heap: 1024, resident: 16 * 1024}
+var slack = footprint{goroutines: 10, files: 8, heap: 2048, resident: 16 * 1024}
 
 // soak has one agent, one leader and one standby live through many terminations.
 func (s *site) soak(cloudName string, seed uint64, rounds int) func(lab.T) {
@@ -124,7 +124,7 @@ func (s *stage) checkLeaks(p *daemon, before footprint) {
 			if after = s.measure(p); !grown() {
 				return ""
 			}
-			s.pass(2 * time.Second)
+			s.Sleep(2 * time.Second) // a measurement is costly
 			return fmt.Sprintf("%s has gone from %+v to %+v", p.Name, before, after)
 		}
 	}

@@ -119,16 +119,16 @@ func (s *stage) calm() {
 
 // eventually waits until wrong gives "". Lastcall's time runs only once all faults have ended.
 func (s *stage) eventually(invariant string, wrong func() string) {
-	for since := time.Now(); ; s.tick() {
-		what := wrong()
-		switch {
-		case what == "":
-			return
-		case len(s.agenda) > 0:
-			since = time.Now()
-		case time.Since(since) > s.site.patience:
+	var waited time.Duration
+	began := time.Now()
+	for what := wrong(); what != ""; what = wrong() {
+		if waited > s.site.patience {
 			s.violated(invariant, "%s after the last fault, %s", s.site.patience, what)
 		}
+		if s.tick(); len(s.agenda) == 0 && s.site.pulse.brisk() {
+			waited += time.Since(began)
+		}
+		began = time.Now()
 	}
 }
 
