@@ -121,7 +121,7 @@ func (c *Cluster) exclusive(namespace string, v corev1.Volume) bool {
 		return inlineDisk(v)
 	}
 	claim := c.claims[types.NamespacedName{Namespace: namespace, Name: v.PersistentVolumeClaim.ClaimName}]
-	return claim == nil || !(slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) || slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany))
+	return claim == nil || (!slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteMany) && !slices.Contains(claim.Spec.AccessModes, corev1.ReadOnlyMany))
 }
 
 func inlineDisk(v corev1.Volume) bool {
