@@ -6,14 +6,13 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"strings"
 	"time"
 
 	"github.com/lastcall/lastcall/providers"
 	"github.com/lastcall/lastcall/providers/azure"
 	"github.com/lastcall/lastcall/providers/internal/stamp"
+	"github.com/lastcall/lastcall/providers/internal/unusable"
 )
 
 const (
@@ -49,12 +48,12 @@ func parse(m providers.Message) ([]providers.Event, error) {
 		}
 	}
 	if err := json.Unmarshal(wrapper.Data, &data); err != nil {
-		return nil, unusable(providers.Unreadable, fmt.Errorf("data: %w", err))
+		return nil, unusable.Errorf(providers.Unreadable, "data: %w", err)
 	}
 	// Unlike the subject, this ID has one form. It is the scale set's, for a VM in one.
 	owner, ok := azure.ParseResource(data.ResourceInfo.ID)
 	if !ok {
-		return nil, unusable(providers.Unreadable, fmt.Errorf("data.resourceInfo.id %.300q is not under Microsoft.Compute", data.ResourceInfo.ID))
+		return nil, unusable.Errorf(providers.Unreadable, "data.resourceInfo.id %.300q is not under Microsoft.Compute", data.ResourceInfo.ID)
 	}
 	issued := cmp.Or(stamp.Parse(time.RFC3339, cmp.Or(wrapper.EventTime, wrapper.Time)), m.Sent)
 	return eventsOf(data.ResourceInfo.Properties, owner, issued)
@@ -63,43 +62,43 @@ func parse(m providers.Message) ([]providers.Event, error) {
 // unwrap returns the envelope of a scheduled event.
 func unwrap(body []byte) (envelope, error) {
 	var wrapper envelope
-	if len(body) > providers.MaxBody {
-		return wrapper, unusable(providers.Oversized, fmt.Errorf("%d bytes, of at most %d", len(body), providers.MaxBody))
+	if err := unusable.CheckSize(body); err != nil {
+		return wrapper, err
 	}
 	// A JSON object is never valid base64.
 	if decoded, err := base64.StdEncoding.AppendDecode(nil, bytes.TrimSpace(body)); err == nil {
 		body = decoded
 	}
 	if err := json.Unmarshal(body, &wrapper); err != nil {
-		return wrapper, unusable(providers.Unreadable, err)
+		return wrapper, unusable.Errorf(providers.Unreadable, "%w", err)
 	}
 	switch sort := cmp.Or(wrapper.EventType, wrapper.Type); strings.ToLower(sort) {
 	// Microsoft's page gives one of these in its example and the other in its table.
 	case "microsoft.resourcenotifications.maintenanceresources.scheduledeventemitted", "microsoft.maintenance/scheduledevents/write":
 		return wrapper, nil
 	case "microsoft.eventgrid.subscriptionvalidationevent":
-		return wrapper, unusable(providers.Test, errors.New("a subscription's validation"))
+		return wrapper, unusable.Errorf(providers.Test, "a subscription's validation")
 	default:
-		return wrapper, unusable(providers.Unknown, fmt.Errorf("the event's type is %.100q", sort))
+		return wrapper, unusable.Errorf(providers.Unknown, "the event's type is %.100q", sort)
 	}
 }
 
 // eventsOf gives one event for each VM.
 func eventsOf(e azure.Event, owner azure.Resource, issued time.Time) ([]providers.Event, error) {
 	if err := e.Check(); err != nil {
-		return nil, unusable(providers.Unreadable, err)
+		return nil, unusable.Errorf(providers.Unreadable, "%w", err)
 	}
 	if len(e.Resources) > maxResources {
-		return nil, unusable(providers.Oversized, fmt.Errorf("%d Resources, of at most %d", len(e.Resources), maxResources))
+		return nil, unusable.Errorf(providers.Oversized, "%d Resources, of at most %d", len(e.Resources), maxResources)
 	}
 	if len(e.Resources) == 0 {
-		return nil, unusable(providers.Unreadable, errors.New("the event lists no Resources"))
+		return nil, unusable.Errorf(providers.Unreadable, "the event lists no Resources")
 	}
 	var events []providers.Event
 	for _, name := range e.Names() {
 		m, err := azure.ParseMachine(azure.Machine{Subscription: owner.Subscription, Group: owner.Group, Name: name}.String())
 		if err != nil {
-			return nil, unusable(providers.Unreadable, err)
+			return nil, unusable.Errorf(providers.Unreadable, "%w", err)
 		}
 		event := eventFor(e, m, issued)
 		event.Reused = true
@@ -121,8 +120,4 @@ func eventFor(e azure.Event, m azure.Machine, issued time.Time) providers.Event 
 	}
 	n.Expires = cmp.Or(n.Deadline, issued.Add(n.Period)).Add(afterlife)
 	return providers.Event{Machine: m.String(), Change: providers.Opened, Notice: n}
-}
-
-func unusable(why providers.Flaw, err error) error {
-	return &providers.UnusableError{Why: why, Err: err}
 }
