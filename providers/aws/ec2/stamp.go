@@ -3,6 +3,8 @@ package ec2
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/lastcall/lastcall/providers/internal/stamp"
 )
 
 // Stamp is a time in one of AWS's documents. A notice is worth more than its date, so
@@ -20,9 +22,8 @@ func (s *Stamp) UnmarshalJSON(data []byte) error {
 // readTime reads any of the forms that AWS uses. It is zero if text is in none.
 func readTime(text string) time.Time {
 	for _, layout := range []string{time.RFC3339, "2 Jan 2006 15:04:05 GMT", "Mon, 2 Jan 2006 15:04:05 GMT"} {
-		// A year out of this range is a placeholder, and sums with it could not be stored.
-		if t, err := time.Parse(layout, text); err == nil && t.Year() > 2000 && t.Year() < 3000 {
-			return t.UTC()
+		if t := stamp.Parse(layout, text); !t.IsZero() {
+			return t
 		}
 	}
 	return time.Time{}

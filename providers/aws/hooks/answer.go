@@ -5,16 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/smithy-go"
 
 	"github.com/lastcall/lastcall/providers"
+	"github.com/lastcall/lastcall/providers/internal/pace"
 )
 
 // errEarly is the answer to a hook that is yet to fire. The metadata says "Terminated" at
 // once, but the hook only fires after the group's load balancers have let the instance go.
 var errEarly = errors.New("the lifecycle hook is not waiting yet")
+
+// earlyPause slows the caller's retries of such an answer. Deregistering takes minutes, and
+// a whole group's agents would use up the account's Auto Scaling requests meanwhile.
+const earlyPause = 4 * time.Second
 
 // Extend records a heartbeat.
 func (c *Client) Extend(ctx context.Context, machine string, n providers.Notice) error {
@@ -36,12 +42,16 @@ func (c *Client) Release(ctx context.Context, machine string, n providers.Notice
 	if outcome == providers.Abandon {
 		result = "ABANDON"
 	}
-	return c.answer(ctx, machine, n, func(h Hook) error {
+	err := c.answer(ctx, machine, n, func(h Hook) error {
 		_, err := call(ctx, c, (*autoscaling.Client).CompleteLifecycleAction, &autoscaling.CompleteLifecycleActionInput{
 			AutoScalingGroupName: &h.Group, LifecycleHookName: &h.Name, InstanceId: &machine, LifecycleActionResult: &result,
 		})
 		return err
 	})
+	if errors.Is(err, errEarly) {
+		pace.Until(ctx, time.Now().Add(earlyPause))
+	}
+	return err
 }
 
 func (c *Client) answer(ctx context.Context, machine string, n providers.Notice, send func(Hook) error) error {

@@ -57,8 +57,9 @@ func TestAHookThatIsYetToFireIsNotTakenForGone(t *testing.T) {
 	if err := client.Extend(t.Context(), m.ID(), notice); err != nil {
 		t.Errorf("an early heartbeat gives %v", err)
 	}
-	if err := client.Release(t.Context(), m.ID(), notice, providers.Continue); !retryable(err) {
-		t.Fatalf("an early answer gives %v; want an error to retry", err)
+	began := time.Now()
+	if err := client.Release(t.Context(), m.ID(), notice, providers.Continue); !retryable(err) || time.Since(began) < time.Second {
+		t.Fatalf("an early answer gives %v after %s; want an error to retry, after a pause", err, time.Since(began))
 	}
 	m.ScaleIn(time.Hour)
 	if err := client.Release(t.Context(), m.ID(), notice, providers.Continue); err != nil || m.Hold().Result != cloud.Continued {

@@ -3,11 +3,11 @@ package queue
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"time"
 
 	"github.com/lastcall/lastcall/providers"
 	"github.com/lastcall/lastcall/providers/aws/ec2"
+	"github.com/lastcall/lastcall/providers/internal/unusable"
 )
 
 // sort is a kind of message, as EventBridge names it.
@@ -26,6 +26,9 @@ var parsers = map[sort]parser{
 	{"aws.autoscaling", "EC2 Instance-launch Lifecycle Action"}:           parseHook,
 	{"aws.autoscaling", "EC2 Instance Launch Successful"}:                 parseLaunched,
 
+	// This names no instance. Each of the block's instances gets the capacity reservation warning.
+	{"aws.ec2", "Capacity Block Expiration Warning"}: asksNothing,
+
 	// A rule that matches all of Auto Scaling also sends these.
 	{"aws.autoscaling", "EC2 Instance Launch Unsuccessful"}:    asksNothing,
 	{"aws.autoscaling", "EC2 Instance Terminate Successful"}:   asksNothing,
@@ -41,6 +44,8 @@ type envelope struct {
 	DetailType string          `json:"detail-type"`
 	Time       ec2.Stamp       `json:"time"`
 	Detail     json.RawMessage `json:"detail"`
+	// AWS's samples for Capacity Blocks spell the sort so.
+	OtherDetailType string `json:"detail_type"`
 	// SNS's.
 	Type, Message string
 	// Auto Scaling's.
@@ -49,8 +54,8 @@ type envelope struct {
 
 // parse needs no API, so each of its errors is a [providers.UnusableError].
 func parse(m providers.Message) ([]providers.Event, error) {
-	if len(m.Body) > providers.MaxBody {
-		return nil, unusable(providers.Oversized, "%d bytes, where the most is %d", len(m.Body), providers.MaxBody)
+	if err := unusable.CheckSize(m.Body); err != nil {
+		return nil, err
 	}
 	body := m.Body
 	var e envelope
@@ -59,31 +64,27 @@ func parse(m providers.Message) ([]providers.Event, error) {
 		body, e = []byte(e.Message), envelope{}
 		err = json.Unmarshal(body, &e)
 	}
-	read := parsers[sort{e.Source, e.DetailType}]
+	read := parsers[sort{e.Source, cmp.Or(e.DetailType, e.OtherDetailType)}]
 	switch {
 	case err != nil:
-		return nil, unusable(providers.Unreadable, "%w", err)
+		return nil, unusable.Errorf(providers.Unreadable, "%w", err)
 	case e.Event == "autoscaling:TEST_NOTIFICATION":
-		return nil, unusable(providers.Test, "Auto Scaling is trying a hook's target")
+		return nil, unusable.Errorf(providers.Test, "Auto Scaling is trying a hook's target")
 	case e.LifecycleTransition != "":
 		read, e.Detail = parseHook, body
 	case read == nil:
-		return nil, unusable(providers.Unknown, "source %q, detail-type %q", ec2.Words(e.Source), ec2.Words(e.DetailType))
+		return nil, unusable.Errorf(providers.Unknown, "source %q, detail-type %q", ec2.Words(e.Source), ec2.Words(e.DetailType))
 	}
 	issued := cmp.Or(e.Time.Time, m.Sent)
 	events, err := read(e.Detail, issued)
 	if err != nil {
-		return nil, unusable(providers.Unreadable, "%w", err)
+		return nil, unusable.Errorf(providers.Unreadable, "%w", err)
 	}
 	for i := range events {
 		if !ec2.IsInstance(events[i].Machine) {
-			return nil, unusable(providers.Unreadable, "%q is no instance ID", ec2.Words(events[i].Machine))
+			return nil, unusable.Errorf(providers.Unreadable, "%q is no instance ID", ec2.Words(events[i].Machine))
 		}
 		events[i].Notice.Issued = issued
 	}
 	return events, nil
-}
-
-func unusable(why providers.Flaw, format string, args ...any) error {
-	return &providers.UnusableError{Why: why, Err: fmt.Errorf(format, args...)}
 }

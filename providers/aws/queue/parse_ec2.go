@@ -27,7 +27,10 @@ func (d instanceDetail) opens(n providers.Notice) []providers.Event {
 }
 
 func (d instanceDetail) interruption(issued time.Time) providers.Notice {
-	deadline := cmp.Or(d.Ends.Time, issued.Add(ec2.SpotPeriod))
+	deadline := d.Ends.Time
+	if !deadline.After(issued) { // a spot warning gives no time, and AWS's sample for a Capacity Block its own
+		deadline = issued.Add(ec2.SpotPeriod)
+	}
 	n := ec2.Spot(cmp.Or(d.Action, "terminate"), deadline)
 	n.Expires = deadline.Add(overdue)
 	return n

@@ -77,7 +77,13 @@ func samples() map[string]sample {
 			bridged("aws.ec2", "EC2 Capacity Reservation Instance Interruption Warning", `{"instance-id":"i-1","instance-action":"terminate","instance-termination-time":"2027-03-04T05:03:00Z"}`),
 			opens(providers.Notice{ID: "capacity-reservation", Kind: providers.Preemption, Detail: "capacity reservation interrupted", Deadline: after(3), Expires: after(13)}),
 		},
-		"rebalance": {bridged("aws.ec2", "EC2 Instance Rebalance Recommendation", `{"instance-id":"i-1"}`), opens(ec2.Rebalance(issued))},
+		"capacity block": {
+			strings.Replace(bridged("aws.ec2", "EC2 Capacity Reservation Instance Interruption Warning",
+				`{"instance-id":"i-1","instance-lifecycle":"capacity-block","instance-termination-time":"2027-03-04T05:00:00Z"}`), "detail-type", "detail_type", 1),
+			opens(providers.Notice{ID: "capacity-reservation", Kind: providers.Preemption, Detail: "capacity reservation interrupted", Deadline: after(2), Expires: after(12)}),
+		},
+		"end of a capacity block": {bridged("aws.ec2", "Capacity Block Expiration Warning", `{"capacity-reservation-id":"cr-1"}`), nil},
+		"rebalance":               {bridged("aws.ec2", "EC2 Instance Rebalance Recommendation", `{"instance-id":"i-1"}`), opens(ec2.Rebalance(issued))},
 
 		"pending":    {state("pending"), nil},
 		"running":    {state("running"), []providers.Event{running}},

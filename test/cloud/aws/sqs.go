@@ -30,7 +30,7 @@ type sqsRequest struct {
 type sqsEntry struct {
 	ID                string `json:"Id"`
 	ReceiptHandle     string
-	VisibilityTimeout int
+	VisibilityTimeout *int
 }
 
 type sqsMessage struct {
@@ -84,7 +84,10 @@ func (s sqs) serve(c *Cloud, w http.ResponseWriter, r *http.Request) *apiError {
 			return true // an old receipt handle succeeds, and deletes nothing
 		})
 	case "ChangeMessageVisibilityBatch":
-		out = eachEntry(in, func(e sqsEntry) bool { return c.Mailbox.Hide(e.ReceiptHandle, seconds(e.VisibilityTimeout)) })
+		out = eachEntry(in, func(e sqsEntry) bool {
+			// SQS has no default for it, and some versions of the SDK leave a zero out.
+			return e.VisibilityTimeout != nil && c.Mailbox.Hide(e.ReceiptHandle, seconds(*e.VisibilityTimeout))
+		})
 	default:
 		return &apiError{http.StatusBadRequest, "InvalidAction", "The mock does not know " + s.action(r)}
 	}
