@@ -3,6 +3,7 @@ package gcp
 import (
 	"cmp"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/lastcall/lastcall/providers"
@@ -33,11 +34,12 @@ func Migration() providers.Notice {
 	}
 }
 
-// Termination is a stop for host maintenance that is about to start.
+// Termination is a stop for host maintenance that is about to start. It is urgent because
+// its hour is only assumed: Google names no time, and promises that much only with a GPU.
 func Termination(s Scheduling) providers.Notice {
 	return providers.Notice{
 		ID: "terminate-on-host-maintenance", Kind: providers.Maintenance, Detail: "terminate on host maintenance",
-		Period: terminationNotice, Returns: !s.StaysDown,
+		Period: terminationNotice, Returns: !s.StaysDown, Urgent: true,
 	}
 }
 
@@ -78,6 +80,8 @@ func (w Window) Notice(s Scheduling) providers.Notice {
 		n = Migration()
 	}
 	n.ID, n.Detail, n.NotBefore = UpcomingID, "upcoming "+n.Detail, true
+	// A user can start the maintenance days before its window.
+	n.Urgent = strings.EqualFold(w.Status, "ONGOING")
 	if !w.Start.IsZero() {
 		n.Deadline, n.Period = w.Start, 0
 	}

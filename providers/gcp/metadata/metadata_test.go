@@ -70,15 +70,32 @@ func TestMaintenanceFollowsTheMachinesPolicy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			vm, m := start(t, c.spec)
 			vm.Maintain(at)
-			if n := rig.Only(t, rig.Notices(t, m)); n.Kind != c.kind || n.Returns != c.returns || !n.NotBefore || !n.Deadline.Equal(at) {
+			if n := rig.Only(t, rig.Notices(t, m)); n.Kind != c.kind || n.Returns != c.returns || !n.NotBefore || !n.Deadline.Equal(at) || n.Urgent {
 				t.Errorf("upcoming: got %+v", n)
 			}
 			vm.Cancel()
 			vm.Set(mock.MaintenanceKey, map[bool]string{true: "MIGRATE", false: "TERMINATE"}[c.spec.Migrates]+"_ON_HOST_MAINTENANCE")
-			if n := rig.Only(t, rig.Notices(t, m)); n.Kind != c.kind || n.Returns != c.returns || n.Period == 0 {
+			if n := rig.Only(t, rig.Notices(t, m)); n.Kind != c.kind || n.Returns != c.returns || n.Period == 0 || n.Urgent == c.spec.Migrates {
 				t.Errorf("imminent: got %+v", n)
 			}
 		})
+	}
+}
+
+func TestMaintenanceThatIsUnderWayDoesNotWaitForItsWindow(t *testing.T) {
+	vm, m := start(t, mock.Spec{})
+	vm.Set(mock.UpcomingKey, `{"maintenance_status":"ONGOING","window_start_time":"2099-01-01T00:00:00Z"}`)
+	if n := rig.Only(t, rig.Notices(t, m)); !n.Urgent {
+		t.Errorf("got %+v", n)
+	}
+}
+
+func TestDetailOfAnotherTypeHidesNoNotice(t *testing.T) {
+	vm, m := start(t, mock.Spec{})
+	vm.Shutdown(mock.Stopped, time.Hour)
+	vm.Set(mock.ShutdownKey, `{"requestTimestamp":{"seconds":1},"maxDuration":90}`)
+	if n := rig.Only(t, rig.Notices(t, m)); n.Kind != providers.ScaleIn || n.Period != 90*time.Second {
+		t.Errorf("got %+v", n)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -90,14 +91,16 @@ func (s *server) scheduling(ctx context.Context) (gcp.Scheduling, error) {
 	return gcp.Scheduling{Migrates: d.OnHostMaintenance == "MIGRATE", StaysDown: d.AutomaticRestart == "FALSE"}, err
 }
 
-// directory reads the keys under name. A directory that is absent is empty.
+// directory reads the keys under name. A directory that is absent is empty, and a key of
+// another type than expected is left out, since waiting for it would hide the notice for good.
 func directory[Keys any](ctx context.Context, s *server, name string) (Keys, error) {
 	var keys Keys
 	reply, err := s.get(ctx, name+"/?recursive=true&alt=json")
 	if err != nil || absent(reply) {
 		return keys, err
 	}
-	if reply.Status != http.StatusOK || json.Unmarshal(reply.Body, &keys) != nil {
+	err = json.Unmarshal(reply.Body, &keys)
+	if _, mistyped := errors.AsType[*json.UnmarshalTypeError](err); reply.Status != http.StatusOK || (err != nil && !mistyped) {
 		return keys, reply.Unexpected()
 	}
 	return keys, nil

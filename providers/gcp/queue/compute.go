@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"cloud.google.com/go/auth/credentials"
 	"cloud.google.com/go/auth/httptransport"
@@ -59,6 +60,8 @@ func (i instance) scheduling() gcp.Scheduling {
 	return gcp.Scheduling{Migrates: i.Scheduling.OnHostMaintenance == "MIGRATE", StaysDown: restart != nil && !*restart}
 }
 
+func (i instance) startedAfter(t time.Time) bool { return gcp.Time(i.LastStartTimestamp).After(t) }
+
 func (c *compute) get(ctx context.Context, m gcp.Machine) (instance, error) {
 	var vm instance
 	// The mask leaves out the VM's metadata, which is large and may hold secrets.
@@ -69,15 +72,15 @@ func (c *compute) get(ctx context.Context, m gcp.Machine) (instance, error) {
 	return vm, err
 }
 
-// finish does now what the graceful shutdown of vm would do at its end. It names
-// the VM by its number, so that it cannot hit a replacement.
+// finish does now what the graceful shutdown of vm would do at its end. It uses the name,
+// as a VM's number would match no IAM condition on names, so vm must be freshly read.
 func (c *compute) finish(ctx context.Context, m gcp.Machine, vm instance) error {
 	var verb, method, path string
 	switch target := vm.ResourceStatus.ShutdownDetails.TargetState; target {
 	case gcp.Stopped:
-		verb, method, path = "stop", http.MethodPost, vm.ID+"/stop"
+		verb, method, path = "stop", http.MethodPost, m.Name+"/stop"
 	case gcp.Deleted:
-		verb, method, path = "delete", http.MethodDelete, vm.ID
+		verb, method, path = "delete", http.MethodDelete, m.Name
 	default:
 		return fmt.Errorf("%w: %s has the unknown target state %.40q", providers.ErrDenied, m, target)
 	}

@@ -3,13 +3,12 @@ package queue
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"regexp"
 	"time"
 
 	"github.com/lastcall/lastcall/providers"
 	"github.com/lastcall/lastcall/providers/gcp"
+	"github.com/lastcall/lastcall/providers/internal/unusable"
 )
 
 // entry is an audit log entry about one VM.
@@ -27,8 +26,8 @@ var resourceForm = regexp.MustCompile(`projects/([^/]+)/zones/([^/]+)/instances/
 
 // parseEntry fails only with an UnusableError.
 func parseEntry(m providers.Message) (entry, error) {
-	if len(m.Body) > providers.MaxBody {
-		return entry{}, unusable(providers.Oversized, fmt.Errorf("%d bytes, of at most %d", len(m.Body), providers.MaxBody))
+	if err := unusable.CheckSize(m.Body); err != nil {
+		return entry{}, err
 	}
 	var raw struct {
 		Timestamp    string
@@ -46,31 +45,27 @@ func parseEntry(m providers.Message) (entry, error) {
 		}
 	}
 	if err := json.Unmarshal(m.Body, &raw); err != nil {
-		return entry{}, unusable(providers.Unreadable, err)
+		return entry{}, unusable.Errorf(providers.Unreadable, "%w", err)
 	}
 	payload, labels := raw.ProtoPayload, raw.Resource.Labels
 	if methods[payload.MethodName] == nil {
-		return entry{}, unusable(providers.Unknown, fmt.Errorf("protoPayload.methodName is %.80q", payload.MethodName))
+		return entry{}, unusable.Errorf(providers.Unknown, "protoPayload.methodName is %.80q", payload.MethodName)
 	}
 	parts := resourceForm.FindStringSubmatch(payload.ResourceName)
 	if parts == nil {
-		return entry{}, unusable(providers.Unreadable, fmt.Errorf("protoPayload.resourceName %.200q is no VM", payload.ResourceName))
+		return entry{}, unusable.Errorf(providers.Unreadable, "protoPayload.resourceName %.200q is no VM", payload.ResourceName)
 	}
 	// The resource's name may hold the project's number, where a providerID holds its ID.
 	machine, err := gcp.ParseMachine(cmp.Or(labels.Project, parts[1]) + "/" + parts[2] + "/" + parts[3])
 	if err != nil {
-		return entry{}, unusable(providers.Unreadable, err)
+		return entry{}, unusable.Errorf(providers.Unreadable, "%w", err)
 	}
 	if !gcp.IsInstanceID(labels.Instance) {
-		return entry{}, unusable(providers.Unreadable, errors.New("resource.labels.instance_id is not a number"))
+		return entry{}, unusable.Errorf(providers.Unreadable, "resource.labels.instance_id is not a number")
 	}
 	return entry{
 		method: payload.MethodName, machine: machine, instance: labels.Instance,
 		at:   cmp.Or(gcp.Time(raw.Timestamp), m.Sent),
 		last: raw.Operation.Last, message: payload.Status.Message, window: payload.Metadata,
 	}, nil
-}
-
-func unusable(why providers.Flaw, err error) error {
-	return &providers.UnusableError{Why: why, Err: err}
 }

@@ -21,19 +21,25 @@ const sample = `{
 
 func edit(old, new string) string { return strings.Replace(sample, old, new, 1) }
 
-// allDeleted is a Compute API in which no VM is left.
-type allDeleted struct{}
+// always is a Compute API with one answer.
+type always struct {
+	status int
+	body   string
+}
 
-func (allDeleted) RoundTrip(*http.Request) (*http.Response, error) {
-	body := `{"error": {"code": 404, "errors": [{"reason": "notFound"}]}}`
-	return &http.Response{StatusCode: http.StatusNotFound, Body: io.NopCloser(strings.NewReader(body))}, nil
+func (a always) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: a.status, Body: io.NopCloser(strings.NewReader(a.body))}, nil
 }
 
 var sent = time.Date(2026, 7, 7, 11, 0, 0, 0, time.UTC)
 
 func events(t *testing.T, body string) ([]providers.Event, error) {
+	return eventsWith(t, always{http.StatusNotFound, `{"error": {"code": 404, "errors": [{"reason": "notFound"}]}}`}, body)
+}
+
+func eventsWith(t *testing.T, api always, body string) ([]providers.Event, error) {
 	q := &queue{
-		compute:    &compute{endpoint: "http://127.0.0.1", http: &http.Client{Transport: allDeleted{}}},
+		compute:    &compute{endpoint: "http://127.0.0.1", http: &http.Client{Transport: api}},
 		preemption: gcp.PreemptionNotice(time.Minute), log: slog.New(slog.DiscardHandler),
 	}
 	return q.Events(t.Context(), providers.Message{Body: []byte(body), Sent: sent})
@@ -58,6 +64,23 @@ func TestDeletedMachineIsOffAsOfNow(t *testing.T) {
 	rig.Must(t, err)
 	if n := rig.Only(t, got).Notice; !n.Off || n.Issued.Before(before) {
 		t.Errorf("got %+v", n)
+	}
+}
+
+func TestEndOfAWindowMayStillDescribeIt(t *testing.T) {
+	got, err := events(t, edit(`preempted"`, `upcomingMaintenance", "metadata": {"maintenanceStatus": "ONGOING"},
+		"status": {"message": "Maintenance window has completed for this instance."}`))
+	if err != nil || rig.Only(t, got).Change != providers.Ended {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestGracefulShutdownOfAMachineThatRunsDrainsNothing(t *testing.T) {
+	for started, want := range map[string]providers.Change{"2026-01-01": providers.Ended, "2026-07-08": providers.Running} {
+		vm := always{http.StatusOK, `{"id": "42", "status": "RUNNING", "lastStartTimestamp": "` + started + `T00:00:00Z"}`}
+		if got, err := eventsWith(t, vm, edit("preempted", "gracefulShutdown")); err != nil || rig.Only(t, got).Change != want {
+			t.Errorf("started on %s: got %+v, %v", started, got, err)
+		}
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/lastcall/lastcall/providers"
 	"github.com/lastcall/lastcall/providers/gcp"
+	"github.com/lastcall/lastcall/providers/internal/unusable"
 )
 
 // methods reads each sort of entry. The sink's filter may let through just these.
@@ -31,9 +32,20 @@ const (
 	usualWindow = 4 * time.Hour
 )
 
-var windowOver = regexp.MustCompile(`(?i)completed|cancel|removed`)
+// Google documents the first of these. The second is only heeded where an entry has no window.
+var (
+	windowDone = regexp.MustCompile(`(?i)window has completed`)
+	windowOver = regexp.MustCompile(`(?i)completed|cancel|removed`)
+)
 
 func (q *queue) Events(ctx context.Context, m providers.Message) ([]providers.Event, error) {
+	if e, again := q.watched.take(m); again {
+		events, err := methods[e.method](q, ctx, e)
+		if err != nil {
+			q.watched.add(e, time.Now()) // nobody else would deliver it again
+		}
+		return events, err
+	}
 	e, err := parseEntry(m)
 	if err != nil {
 		return nil, err
@@ -48,6 +60,7 @@ func (q *queue) preempted(ctx context.Context, e entry) ([]providers.Event, erro
 	if time.Since(e.at) > n.Period {
 		return q.down(ctx, e, n)
 	}
+	q.watched.add(e, time.Now())
 	return e.opened(n), nil
 }
 
@@ -62,19 +75,22 @@ func (q *queue) gracefulShutdown(ctx context.Context, e entry) ([]providers.Even
 		return e.opened(n), nil
 	case vm.Status == unknown && !e.last:
 		return e.opened(gcp.ShutdownDetails{}.Notice()), nil
-	case vm.Status == running && !e.last && time.Since(e.at) < time.Minute:
+	case vm.Status != running || vm.startedAfter(e.at):
+	case time.Since(e.at) < time.Minute:
 		return nil, fmt.Errorf("the API does not show the graceful shutdown of %s yet", e.machine)
+	default: // it never went down
+		return e.event(providers.Ended, providers.Notice{ID: gcp.ShutdownID}), nil
 	}
 	// This takes the place of the notice that Google waits, whose deadline may be hours away.
 	n := gcp.GoingDown("graceful shutdown over")
 	n.ID, n.Deadline, n.Period = gcp.ShutdownID, e.at.Add(n.Period), 0
-	return e.stopped(vm, n), nil
+	return q.stopped(e, vm, n), nil
 }
 
 func (q *queue) upcoming(ctx context.Context, e entry) ([]providers.Event, error) {
-	if !e.window.Announced() {
+	if !e.window.Announced() || windowDone.MatchString(e.message) {
 		if !windowOver.MatchString(e.message) {
-			return nil, unusable(providers.Unreadable, errors.New("upcoming maintenance with neither a window nor an end"))
+			return nil, unusable.Errorf(providers.Unreadable, "upcoming maintenance with neither a window nor an end")
 		}
 		return e.event(providers.Ended, providers.Notice{ID: gcp.UpcomingID}), nil
 	}
@@ -84,7 +100,9 @@ func (q *queue) upcoming(ctx context.Context, e entry) ([]providers.Event, error
 	}
 	n := e.window.Notice(vm.scheduling())
 	n.Expires = cmp.Or(e.window.End, cmp.Or(e.window.Start, e.at).Add(usualWindow)).Add(afterlife)
-	return e.opened(n), nil
+	events := e.opened(n)
+	events[0].Reused = vm.Status == unknown // it may be about an earlier VM of this name
+	return events, nil
 }
 
 func (q *queue) migrated(_ context.Context, e entry) ([]providers.Event, error) {
@@ -98,7 +116,7 @@ func (q *queue) hostWentDown(ctx context.Context, e entry) ([]providers.Event, e
 	}
 	n := gcp.GoingDown(e.method)
 	n.Returns = vm.Status != deleted && !vm.scheduling().StaysDown
-	return e.stopped(vm, n), nil
+	return q.stopped(e, vm, n), nil
 }
 
 func (q *queue) guestWentDown(ctx context.Context, e entry) ([]providers.Event, error) {
@@ -114,7 +132,7 @@ func (q *queue) down(ctx context.Context, e entry, n providers.Notice) ([]provid
 	if err != nil {
 		return nil, err
 	}
-	return e.stopped(vm, n), nil
+	return q.stopped(e, vm, n), nil
 }
 
 // Statuses of a VM: two of the API's, and three that look adds.
@@ -144,15 +162,17 @@ func (q *queue) look(ctx context.Context, e entry) (instance, error) {
 }
 
 // stopped gives n, which says that the VM went down, in the light of what became of it.
-func (e entry) stopped(vm instance, n providers.Notice) []providers.Event {
-	switch started := gcp.Time(vm.LastStartTimestamp); {
+func (q *queue) stopped(e entry, vm instance, n providers.Notice) []providers.Event {
+	switch {
 	case vm.Status == replaced:
 		return nil
-	case vm.Status == running && started.After(e.at):
-		return e.event(providers.Running, providers.Notice{Issued: started})
+	case vm.Status == running && vm.startedAfter(e.at):
+		return e.event(providers.Running, providers.Notice{Issued: gcp.Time(vm.LastStartTimestamp)})
 	case vm.Status == terminated || vm.Status == deleted:
 		// The API's word is about now. At the entry's time the VM may still have run.
 		n.Off, n.Issued = true, time.Now()
+	case vm.Status != unknown:
+		q.watched.add(e, time.Now())
 	}
 	return e.opened(n)
 }

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -41,6 +42,7 @@ type queue struct {
 	compute    *compute
 	preemption gcp.PreemptionNotice
 	log        *slog.Logger
+	watched    watchlist
 	warnDenied sync.Once
 }
 
@@ -60,6 +62,14 @@ func open(ctx context.Context, name, endpoint string, preemption gcp.PreemptionN
 		return nil, err
 	}
 	return &queue{subscription: sub, compute: api, preemption: preemption, log: log}, nil
+}
+
+// Receive puts the looks that are due first. They wait for a pull that is under way.
+func (q *queue) Receive(ctx context.Context) ([]providers.Message, error) {
+	if due := q.watched.due(time.Now()); due != nil {
+		return due, nil
+	}
+	return q.subscription.Receive(ctx)
 }
 
 func (q *queue) Machine(providerID string) (string, bool) {

@@ -198,3 +198,51 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestMachineThatIsGoingDownIsWatchedUntilItIsOff(t *testing.T) {
+	project, vm, opened := start(t, mock.Spec{})
+	q := opened.(*queue)
+	again := func() ([]providers.Event, error) {
+		messages := q.watched.due(time.Now().Add(lookInterval))
+		rig.Must(t, q.Ack(t.Context(), messages))
+		return q.Events(t.Context(), rig.Only(t, messages))
+	}
+	vm.Announce("guestTerminate")
+	rig.Events(t, q, project)
+	if events, err := again(); err != nil || rig.Only(t, events).Notice.Off {
+		t.Errorf("while it is on: got %+v, %v", events, err)
+	}
+	project.SetFault(cloud.Failing)
+	if _, err := again(); err == nil {
+		t.Error("the API was not asked")
+	}
+	project.SetFault(cloud.Healthy)
+	vm.PowerOff()
+	if events, err := again(); err != nil || !rig.Only(t, events).Notice.Off || len(q.watched.looks) > 0 {
+		t.Errorf("once it is off: got %+v, %v, and %d more looks", events, err, len(q.watched.looks))
+	}
+}
+
+func TestWatchEnds(t *testing.T) {
+	var w watchlist
+	now := time.Now()
+	w.add(entry{instance: "1", at: now.Add(-watchFor - time.Second)}, now)
+	for range 2 {
+		w.add(entry{instance: "2", at: now}, now)
+	}
+	later := now.Add(lookInterval)
+	if early, due, twice := w.due(now), w.due(later), w.due(later); early != nil || len(due) != 1 || twice != nil {
+		t.Errorf("got %v, then %v, then %v", early, due, twice)
+	}
+}
+
+func TestWindowIsTiedToItsInstanceOnlyByTheAPI(t *testing.T) {
+	project, vm, q := start(t, mock.Spec{})
+	for _, denied := range []string{"", get} {
+		project.Deny(denied)
+		vm.Maintain(time.Now().Add(time.Hour))
+		if e := rig.Only(t, rig.Events(t, q, project)); e.Reused != (denied == get) {
+			t.Errorf("denying %q: got %+v", denied, e)
+		}
+	}
+}

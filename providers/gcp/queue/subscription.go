@@ -98,7 +98,9 @@ func inBatches(ctx context.Context, messages []providers.Message, call func(ctx 
 	defer cancel()
 	var ids []string
 	for _, m := range messages {
-		ids = append(ids, m.Handle)
+		if m.Handle != "" { // the watchlist's have none
+			ids = append(ids, m.Handle)
+		}
 	}
 	for some := range slices.Chunk(ids, idsPerCall) {
 		if err := call(ctx, some); err != nil {

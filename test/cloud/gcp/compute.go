@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/lastcall/lastcall/test/cloud"
 )
@@ -17,18 +18,19 @@ func (c *Cloud) compute() http.Handler {
 	return mux
 }
 
-// method finds the VM, by name or by number, and serves it under the lock.
+// method finds the VM and serves it under the lock. The role has a condition on VMs' names,
+// like the Terraform module's, so a request by number is refused.
 func (c *Cloud) method(permission string, serve func(*Machine, http.ResponseWriter, *http.Request)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.calls[permission]++
 		name := r.PathValue("instance")
-		at := slices.IndexFunc(c.machines, func(m *Machine) bool { return (m.spec.Name == name || m.id == name) && m.status != Deleted })
+		at := slices.IndexFunc(c.machines, func(m *Machine) bool { return m.spec.Name == name && m.status != Deleted })
 		switch {
 		case r.Header.Get("Authorization") != "Bearer "+accessToken:
 			refuse(w, http.StatusUnauthorized, "required", "Login Required.")
-		case slices.Contains(c.denied, permission):
+		case slices.Contains(c.denied, permission), strings.Trim(name, "0123456789") == "":
 			refuse(w, http.StatusForbidden, "forbidden", "Required '"+permission+"' permission for '"+name+"'")
 		case at < 0:
 			refuse(w, http.StatusNotFound, "notFound", "The resource '"+name+"' was not found")

@@ -91,6 +91,18 @@ func TestG9UsersRebootIsDrainedApprovedAndUndone(t *testing.T) {
 	})
 }
 
+func TestRebootThatTheNodeIsBackFromDrainsNothing(t *testing.T) {
+	t.Parallel()
+	s, c, vm, _ := onAzure(t, agent, azure.Spec{})
+	c.Schedule(azure.Plan{Type: "Reboot"}, vm).Start() // a host failure, of which there is no warning
+	s.handle()
+	s.digest()
+	s.wantUntouched(s.doomed)
+
+	c.Schedule(azure.Plan{Type: "Redeploy"}, vm).Start()
+	s.finishDrain()
+}
+
 func TestG9EventThatListsAnUndrainedVMIsNeverApproved(t *testing.T) {
 	inBothModes(t, func(t *testing.T, mode string) {
 		s, c, vm, _ := onAzure(t, mode, azure.Spec{})

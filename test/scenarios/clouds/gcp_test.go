@@ -79,8 +79,7 @@ func TestG6DrainEndsAndNamesThePodThatKubeletNeverConfirms(t *testing.T) {
 	if s.doomed.Empty() || s.doomed.Tainted(corev1.TaintNodeOutOfService) {
 		t.Fatal("the pod was forced off a machine that may still run")
 	}
-	vm.PowerOff()
-	vm.Repeat()
+	vm.PowerOff() // which Google does not log
 	s.Await("the node to be out of service", func() bool { return s.doomed.Tainted(corev1.TaintNodeOutOfService) })
 }
 
@@ -95,6 +94,18 @@ func TestSecondMaintenanceWindowIsHeardAfterTheFirstHasEnded(t *testing.T) {
 			s.awaitRestored()
 		}
 	})
+}
+
+func TestWindowThatWasAnnouncedBeforeTheNodeJoinedIsHeard(t *testing.T) {
+	t.Parallel()
+	c := gcp.New()
+	vm := c.Launch("doomed")
+	vm.Maintain(time.Now().Add(plenty))
+	time.Sleep(2 * time.Second) // a Node's times are whole seconds
+
+	s := newStage(t, c, queue, vm, c.Launch("spare"))
+	s.handle()
+	s.finishDrain()
 }
 
 func TestGracefulShutdownRunsItsTimeWithoutThePermission(t *testing.T) {
