@@ -41,7 +41,9 @@ func play(in Input, spare string) Forecast {
 	return r.forecast
 }
 
-func (r *run) since(t time.Time) Seconds { return Seconds(t.Sub(r.Now).Round(100 * time.Millisecond).Seconds()) }
+func (r *run) since(t time.Time) Seconds {
+	return Seconds(t.Sub(r.Now).Round(100 * time.Millisecond).Seconds())
+}
 
 func (r *run) decide() policy.Decision {
 	r.Policy.Expire(&r.rec, r.now)

@@ -49,7 +49,7 @@ func draw(s story) chart {
 		c.Notice = place(s.Deadline.Sub(s.origin), s.Cordoned.Sub(s.origin), s.Drained.Sub(s.origin))
 	}
 	step := tickStep(s.span)
-	axis := (s.span/step + 1) * step
+	axis := s.span.Truncate(step) + step
 	for at := time.Duration(0); at < axis; at += step {
 		c.Ticks = append(c.Ticks, tick{place(axis, at, at).X, console.Duration(at)})
 	}
@@ -57,7 +57,7 @@ func draw(s story) chart {
 		start, stop, end := s.stretch(r.History)
 		l := lane{row: r, Waiting: place(axis, start, stop)}
 		if end >= stop {
-			l.Grace, l.Stopping = place(axis, stop, stop+time.Duration(r.History.Grace)*time.Second), place(axis, stop, end)
+			l.Grace, l.Stopping = place(axis, stop, stop+time.Duration(r.Grace)*time.Second), place(axis, stop, end)
 		}
 		if !r.Replaced.IsZero() {
 			l.Ready = place(axis, r.Replaced.Sub(s.origin), 0)
@@ -69,12 +69,12 @@ func draw(s story) chart {
 
 // tickStep is a round step of which a handful cover the span.
 func tickStep(span time.Duration) time.Duration {
-	for _, seconds := range []time.Duration{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800} {
-		if step := seconds * time.Second; span/step < 7 {
+	for _, seconds := range []int{1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800} {
+		if step := time.Duration(seconds) * time.Second; span/step < 7 {
 			return step
 		}
 	}
-	return (span/(7*time.Hour) + 1) * time.Hour
+	return (span / 7).Truncate(time.Hour) + time.Hour
 }
 
 // place clips a stretch to the axis, and keeps the shortest one visible.
