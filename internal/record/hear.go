@@ -69,7 +69,8 @@ func (r *Record) stale(node *corev1.Node, e Entry) bool {
 	up := upSince(node)
 	// An earlier instance or boot may be meant. But a window outlasts a node's joining, and
 	// a cloud that still holds the machine is not talking of its last boot.
-	if e.Instance != "" && !e.NotBefore && (e.Issued.Before(node.CreationTimestamp.Time) || e.Hold == nil && e.Issued.Before(up)) {
+	latest := e.Issued.Add(skew) // no machine boots that fast, so within it a clock is off
+	if e.Instance != "" && !e.NotBefore && (latest.Before(node.CreationTimestamp.Time) || e.Hold == nil && latest.Before(up)) {
 		return true
 	}
 	return e.Kind != providers.Rebalance && up.After(e.Stated())
