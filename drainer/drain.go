@@ -62,13 +62,16 @@ func OwnGrace(pod *corev1.Pod) time.Duration {
 	return corev1.DefaultTerminationGracePeriodSeconds * time.Second
 }
 
+const leeway = 250 * time.Millisecond
+
 // Grace is what a pod gets if it is asked to stop now. It has to be right the first
 // time, because kubelet ignores later requests. It is never zero, which would remove
 // the pod from the API while it still runs.
 func (r Rules) Grace(pod *corev1.Pod, d Drain, now time.Time) time.Duration {
 	grace := OwnGrace(pod)
-	if !d.overtime(now) {
-		grace = min(grace, d.Deadline.Add(-r.Margin).Sub(now))
+	// A request at last call is always a moment late, which should not cost a whole second.
+	if left := d.Deadline.Add(-r.Margin).Sub(now); !d.overtime(now) && left < grace-leeway {
+		grace = left
 	}
 	return max(grace.Truncate(time.Second), time.Second)
 }

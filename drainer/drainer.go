@@ -53,11 +53,12 @@ type nodeDrain struct {
 	wake     func()
 	requests sync.WaitGroup
 
-	drain     Drain
-	cordoned  bool
-	dependsOn []Workload
-	pods      map[types.UID]*tracked
-	returned  map[Workload][]time.Time
+	drain         Drain
+	cordoned      bool
+	dependsOn     []Workload
+	listed, dated time.Time
+	pods          map[types.UID]*tracked
+	returned      map[Workload][]time.Time
 }
 
 // New returns a Drainer that works until ctx ends. Give it a clientset's
@@ -87,18 +88,25 @@ func New(ctx context.Context, client rest.Interface, o Options) *Drainer {
 	return d
 }
 
-// Step plans a node, which the caller has cordoned, and starts the requests that are due.
-// It does not block. Call it again at the plan's Wake and whenever wake is called, which
+// Step plans a node, which the caller has cordoned and given the [Taint], and starts the
+// requests that are due. It does not block.
+// Call it again at the plan's Wake and whenever wake is called, which
 // must not block either.
 func (d *Drainer) Step(node *corev1.Node, drain Drain, wake func()) Plan {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	n := d.follow(node.Name, wake)
+	now := time.Now()
+	if !drain.Deadline.Equal(n.drain.Deadline) {
+		n.dated = now
+	}
 	n.drain, n.cordoned = drain, node.Spec.Unschedulable
 	known := d.view.need(node.Name, drain.Held)
-	known.returned = n.returned
+	if n.listed.IsZero() && !known.noPods {
+		n.listed = now
+	}
+	known.listed, known.dated, known.returned = n.listed, n.dated, n.returned
 
-	now := time.Now()
 	plan := d.options.plan(d.cluster, node, drain, known, now)
 	unexcluded := !plan.Exclude && len(d.cluster.balanced) > 0
 	var workloads []Workload
@@ -216,6 +224,12 @@ func (d *Drainer) depend(n *nodeDrain, workloads []Workload, anything bool) {
 
 func (d *Drainer) wakeWorkload(w Workload) {
 	for _, n := range d.dependent[w] {
+		n.wake()
+	}
+}
+
+func (d *Drainer) wakeWaiting() {
+	for _, n := range d.waiting {
 		n.wake()
 	}
 }

@@ -22,14 +22,16 @@ func (p *planner) finish(plan *Plan) {
 			end = latest(end, step.Pod.DeletionTimestamp.Add(p.Margin))
 		}
 	}
-	// A drain that starts with no time left still tells every pod to stop.
+	// A drain that learns its deadline with no time left still tells every pod to stop.
 	unasked := func(pod *corev1.Pod) bool { return !terminating(pod) }
-	if late := !p.Start.Before(p.Deadline.Add(-p.Margin)); late && (p.noPods || slices.ContainsFunc(plan.Leftovers, unasked)) {
-		end = latest(end, p.Start.Add(loadingLimit))
+	learned := latest(p.Start, p.dated)
+	if late := !learned.Before(p.Deadline.Add(-p.Margin)); late && (p.noPods || slices.ContainsFunc(plan.Leftovers, unasked)) {
+		end = latest(end, learned.Add(loadingLimit))
 	}
 	empty := len(plan.Leftovers) == 0 && !p.noPods
 	balanced := len(p.cluster.balanced) > 0
-	plan.Exclude = empty || (balanced && !p.noPods && !p.loading && !p.soleServer())
+	// A DaemonSet's pod serves to the end, unless the end waits for the load balancers.
+	plan.Exclude = !p.noPods && !p.loading && ((empty && p.Held) || ((empty || balanced) && !p.soleServer()))
 
 	switch balancersDone := p.Excluded.Add(p.LoadBalancerDelay); {
 	case p.noPods:

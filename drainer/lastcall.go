@@ -9,7 +9,7 @@ import (
 // atLastCall ends a pod's waiting. An eviction is asked for once more, so that only the
 // API server's own refusal, never a stale cache, leads to a bypass.
 func (p *planner) atLastCall(pod *corev1.Pod, last *attempt, lastCall time.Time) Step {
-	evict := p.evict(pod, AtLastCall, "its waiting is over"+p.workload(pod).stuck())
+	evict := p.evict(pod, AtLastCall, "its waiting is over"+p.workload(pod).stuck)
 	if last.sent.Before(lastCall) || (last.action != Evict && last.action != Delete) {
 		return evict
 	}
@@ -36,7 +36,7 @@ func (p *planner) atLastCall(pod *corev1.Pod, last *attempt, lastCall time.Time)
 	case p.Returns && last.result == failed:
 		return retry(Step{Action: Wait, Reason: Retrying, Detail: why})
 	case p.Returns:
-		return Step{Action: Leave, Reason: MaySurvive, Detail: why + ", and the machine comes back", Budget: budget}
+		return retry(Step{Action: Leave, Reason: MaySurvive, Detail: why + ", and the machine comes back", Budget: budget})
 	case p.KeepBudgets:
 		return retry(Step{Action: Wait, Reason: WouldBypass, Detail: why + " at last call", Budget: budget})
 	case last.result == failed && p.now.Before(lastCall.Add(p.Margin/2)):

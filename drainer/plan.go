@@ -28,6 +28,9 @@ type knowledge struct {
 	noPods  bool // the node's own pods have not been listed yet
 	loading bool // some other list is on its way
 	partial bool // some list is missing, for now or for good
+	// listed is when the node's pods became known, and dated when the deadline did. After a
+	// restart or an outage, both are long after the drain's start.
+	listed, dated time.Time
 	// returned holds, for each workload, when its late arrivals were evicted.
 	returned map[Workload][]time.Time
 }
@@ -108,7 +111,7 @@ func (p *planner) troubled(pod *corev1.Pod, step Step) bool {
 		return false
 	}
 	w, givingBack := p.workload(pod), step.Action == Keep && markOf(pod).detached()
-	return step.Action == Delete || givingBack || markOf(pod).Refused != "" || ((marked(pod) || w.stays(pod)) && w.stuck() != "")
+	return step.Action == Delete || givingBack || markOf(pod).Refused != "" || ((marked(pod) || w.stays(pod)) && w.stuck != "")
 }
 
 func (plan *Plan) wakeAt(t, now time.Time) {
@@ -157,14 +160,15 @@ func (p *planner) held(pod *corev1.Pod, lastCall time.Time) (Step, bool) {
 	if finished(pod) {
 		return Step{}, false
 	}
-	if until := earliest(lastCall, p.Start.Add(loadingLimit)); p.loading && p.now.Before(until) {
+	giveUp := p.giveUp(lastCall)
+	if until := p.loadedBy(pod, giveUp); p.loading && p.now.Before(until) {
 		return Step{Action: Wait, Reason: Loading, Detail: "reading the cluster", Until: until}, true
 	}
 	if !p.node.Spec.Unschedulable && arrivedLate(pod, p.Drain) {
 		return Step{Action: Wait, Reason: KeepsComing, Detail: "the node is not cordoned yet, so it would only come back", Until: lastCall}, true
 	}
-	if giveUp := p.giveUp(lastCall); p.now.Before(giveUp) {
-		if until := undisturbedUntil(pod, giveUp); p.Patient && p.now.Before(until) {
+	if p.now.Before(giveUp) {
+		if until := undisturbedUntil(pod, p.workLimit(pod, giveUp)); p.Patient && p.now.Before(until) {
 			return Step{Action: Wait, Reason: DoNotDisrupt, Detail: "it asks not to be disrupted, and the cloud can wait", Until: until}, true
 		}
 		if step, ok := p.giveBack(pod, giveUp); ok {
@@ -181,6 +185,27 @@ func (p *planner) held(pod *corev1.Pod, lastCall time.Time) (Step, bool) {
 		return Step{Action: Wait, Reason: GoesLast, Detail: "it is critical and has no sibling elsewhere, so it outlives the ordinary pods", Until: lastCall}, true
 	}
 	return Step{}, false
+}
+
+// loadedBy is how long a pod waits for the cluster to be read. A marked pod is known to be
+// needed, so it waits as long as it may.
+func (p *planner) loadedBy(pod *corev1.Pod, giveUp time.Time) time.Time {
+	if p.noPods || marked(pod) {
+		return giveUp
+	}
+	return earliest(giveUp, p.listed.Add(loadingLimit))
+}
+
+// workLimit is how long a do-not-disrupt pod may keep working. If a sibling or a replacement
+// has to be waited for afterwards, that gets half of the time.
+func (p *planner) workLimit(pod *corev1.Pod, giveUp time.Time) time.Time {
+	w := p.workload(pod)
+	replaceable := p.ReplaceFirst && p.cluster.deployments[WorkloadOf(pod)] != nil
+	last := p.KeepServing && w.first != nil && !w.servesElsewhere && (replaceable || len(w.all) > 1)
+	if last || (replaceable && p.overBudget(pod)) {
+		return p.Start.Add(giveUp.Sub(p.Start) / 2)
+	}
+	return giveUp
 }
 
 // giveUp is when waiting for siblings and replacements ends.

@@ -32,6 +32,7 @@ func TestPlan(t *testing.T) {
 	noQuota := func(d *appsv1.Deployment) {
 		d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue}}
 	}
+	rolling := func(d *appsv1.Deployment) { d.Status.Replicas, d.Status.UpdatedReplicas = 2, 1 }
 	for _, c := range []struct {
 		name    string
 		cluster objects
@@ -88,7 +89,10 @@ func TestPlan(t *testing.T) {
 		{"a lone critical pod goes last", objects{podOf("", "a", 0, "n", critical), podOf("", "b", 0, "n", stopping)}, spot, 0, "a-0 wait GoesLast; b-0 wait Stopping"},
 		{"but does not wait for a DaemonSet", objects{podOf("", "a", 0, "n", critical), podOf("DaemonSet", "b", 0, "n")}, spot, 0, "a-0 evict Free 30s; b-0 leave NodesOwn"},
 		{"do-not-disrupt counts if the cloud waits", objects{podOf("Job", "a", 0, "n", annotated(doNotDisrupt, "true"))}, with(func(d *Drain) { d.Patient = true }), 0, "a-0 wait DoNotDisrupt"},
-		{"and not otherwise", objects{podOf("Job", "a", 0, "n", annotated(safeToEvict, "false"))}, spot, 0, "a-0 evict Free 30s"},
+		{"but leaves time to be replaced", objects{podOf("Deployment", "a", 0, "n", annotated(doNotDisrupt, "true")), deploymentOf("a", 1)}, Drain{Start: t0, Deadline: at(3600), Patient: true}, 300, "a-0 replace LastServing"},
+		{"a lone replica outwaits its rollout", objects{podOf("Deployment", "a", 0, "n"), podOf("Deployment", "a", 1, "n", unready), deploymentOf("a", 1, rolling)}, spot, 0, "a-0 wait LastServing; a-1 evict Free 30s"},
+		{"a last call that is a moment late costs no grace", objects{podOf("", "a", 0, "n")}, spot, 85.02, "a-0 evict LastCall 30s"},
+		{"do-not-disrupt does not count in a preemption", objects{podOf("Job", "a", 0, "n", annotated(safeToEvict, "false"))}, spot, 0, "a-0 evict Free 30s"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			if got := summary(DefaultRules().Plan(NewCluster(c.cluster...), draining("n"), c.drain, at(c.now))); got != c.want {
@@ -133,6 +137,30 @@ func TestHeldDrainWaitsForVolumesThenLoadBalancers(t *testing.T) {
 	c.Remove(attachment("pv-data"))
 	expect(120, "load balancers to stop sending traffic", false)
 	expect(121, "", true)
+}
+
+func TestTheOnlyIngressNodeStaysInItsLoadBalancerUnlessTheCloudWaits(t *testing.T) {
+	c := NewCluster(podOf("DaemonSet", "ingress", 0, "n"), &corev1.Service{ObjectMeta: named("ingress"), Spec: corev1.ServiceSpec{
+		Type: corev1.ServiceTypeLoadBalancer, ExternalTrafficPolicy: corev1.ServiceExternalTrafficPolicyLocal, Selector: map[string]string{"app": "ingress"},
+	}})
+	for _, held := range []bool{false, true} {
+		if got := DefaultRules().Plan(c, draining("n"), Drain{Start: t0, Deadline: at(3600), Held: held}, t0).Exclude; got != held {
+			t.Errorf("held %v: excluded %v", held, got)
+		}
+	}
+}
+
+func TestAProcessThatComesLateReadsTheClusterAndAsksEachPodFirst(t *testing.T) {
+	c := NewCluster(podOf("Deployment", "a", 0, "n", detached), podOf("Deployment", "b", 0, "n"))
+	reading := knowledge{live: true, loading: true, partial: true, listed: at(60)}
+	for now, want := range map[float64]string{61: "a-0 wait Loading; b-0 wait Loading", 70: "a-0 wait Loading; b-0 evict Free 30s"} {
+		if got := summary(DefaultRules().plan(c, draining("n"), notice(120), reading, at(now))); got != want {
+			t.Errorf("at %v s: %s, want %s", now, got, want)
+		}
+	}
+	if DefaultRules().plan(c, draining("n"), notice(120), knowledge{live: true, dated: at(130)}, at(130)).Done {
+		t.Error("done before any pod was told to stop")
+	}
 }
 
 func TestOvertimeDrainWaitsOutEachGrace(t *testing.T) {

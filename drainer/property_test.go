@@ -134,7 +134,7 @@ func TestEveryGraceFitsAndIsTheLongestThatDoes(t *testing.T) {
 			}
 			own, left := time.Duration(*s.Pod.Spec.TerminationGracePeriodSeconds)*time.Second, m.drain.Deadline.Sub(now)
 			most := min(own, left-5*time.Second)
-			if m.drain.NotBefore && left <= 0 {
+			if (m.drain.NotBefore && left <= 0) || most >= own-250*time.Millisecond {
 				most = own
 			}
 			if s.Grace < time.Second || s.Grace > max(most, time.Second) || s.Grace <= most-time.Second {

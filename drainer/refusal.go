@@ -46,7 +46,7 @@ func (p *planner) refusal(pod *corev1.Pod) string {
 		busy := o.detached() || (!ready(other) && !finished(other)) || p.cluster.attemptOn(other.UID).removing()
 		return busy || (o.Refused != "" && cmp.Or(o.RefusedAt.Compare(m.RefusedAt), cmp.Compare(other.UID, pod.UID)) < 0)
 	}
-	if p.now.Before(m.RefusedAt.Add(retryRefused)) || slices.ContainsFunc(slices.Concat(w.here, w.elsewhere), goesFirst) {
+	if p.now.Before(m.RefusedAt.Add(retryRefused)) || slices.ContainsFunc(w.all, goesFirst) {
 		return m.Refused
 	}
 	return ""

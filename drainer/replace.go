@@ -15,6 +15,12 @@ import (
 // from being replaced first.
 const OptOut = "lastcall.io/replace-first"
 
+// These obstacles pass, so they are looked for last and are worth outwaiting.
+const (
+	rollingOut = "its Deployment is rolling out"
+	uncordoned = "the node is not cordoned yet"
+)
+
 // Obstacle says why a second copy of the pod must not be started beside it. It is empty
 // if nothing speaks against that.
 func (c *Cluster) Obstacle(pod *corev1.Pod) string {
@@ -37,8 +43,6 @@ func (c *Cluster) Obstacle(pod *corev1.Pod) string {
 		return "its Deployment is paused"
 	case goingAway(deployment):
 		return "its Deployment is going away"
-	case deployment.Status.ObservedGeneration < deployment.Generation || deployment.Status.Replicas > deployment.Status.UpdatedReplicas:
-		return "its Deployment is rolling out"
 	}
 	for _, volume := range pod.Spec.Volumes {
 		if c.exclusive(pod.Namespace, volume) {
@@ -47,6 +51,9 @@ func (c *Cluster) Obstacle(pod *corev1.Pod) string {
 	}
 	if selector := c.selectedByHash(pod); selector != "" {
 		return selector + " selects it by " + hashLabel
+	}
+	if deployment.Status.ObservedGeneration < deployment.Generation || deployment.Status.Replicas > deployment.Status.UpdatedReplicas {
+		return rollingOut
 	}
 	return ""
 }
@@ -60,14 +67,16 @@ func (p *planner) obstacle(pod *corev1.Pod) string {
 		return "it is not Ready"
 	case DrainedByOthers(p.node):
 		return "another tool is draining the node"
-	case !p.node.Spec.Unschedulable:
-		return "the node is not cordoned"
 	case p.partial:
 		return "the cluster could not be read in full"
 	case p.cluster.attemptOn(pod.UID).unmarkable:
 		return "the API server refused to detach it"
 	}
-	return cmp.Or(p.cluster.Obstacle(pod), p.refusal(pod))
+	obstacle := cmp.Or(p.cluster.Obstacle(pod), p.refusal(pod))
+	if obstacle == "" && !p.node.Spec.Unschedulable {
+		return uncordoned
+	}
+	return obstacle
 }
 
 // awaitReplacement holds a detached pod while its Deployment is short of Ready pods. The
@@ -77,7 +86,7 @@ func (p *planner) awaitReplacement(pod *corev1.Pod, giveUp time.Time) (Step, boo
 	if m := markOf(pod); !m.detached() || !ready(pod) || deployment == nil || p.replaced(pod, deployment, ready) {
 		return Step{}, false
 	}
-	return Step{Action: Wait, Reason: Replacing, Detail: "its replacement is not Ready yet" + p.workload(pod).stuck(), Until: giveUp}, true
+	return Step{Action: Wait, Reason: Replacing, Detail: "its replacement is not Ready yet" + p.workload(pod).stuck, Until: giveUp}, true
 }
 
 // replaced reports that a Deployment has enough pods that count, without this detached one.
@@ -85,9 +94,10 @@ func (p *planner) awaitReplacement(pod *corev1.Pod, giveUp time.Time) (Step, boo
 func (p *planner) replaced(pod *corev1.Pod, deployment *appsv1.Deployment, counts func(*corev1.Pod) bool) bool {
 	w := p.workload(pod)
 	missing := int(replicas(deployment))
-	for _, other := range slices.Concat(w.here, w.elsewhere) {
-		m := markOf(other)
-		if counts(other) && !p.cluster.attemptOn(other.UID).removing() && (!m.detached() || other.UID < pod.UID) {
+	for _, other := range w.all {
+		// A Deployment's pod lacks the hash only while it is detached.
+		_, owned := other.Labels[hashLabel]
+		if counts(other) && !p.cluster.attemptOn(other.UID).removing() && (owned || other.UID < pod.UID) {
 			missing--
 		}
 	}

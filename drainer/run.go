@@ -2,23 +2,25 @@ package drainer
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 
 	"github.com/lastcall/lastcall/internal/kube"
 )
 
-// Run cordons a node and drains it, and returns the last plan, whose Leftovers are the
-// pods that outlasted the deadline. It leaves the node cordoned, and does not take it out
+// Run cordons and taints a node and drains it, and returns the last plan, whose Leftovers are the
+// pods that outlasted the deadline. It leaves the node so, and does not take it out
 // of load balancers. If the drain is called off, call [Readopt].
 func (d *Drainer) Run(ctx context.Context, name string, drain Drain) (Plan, error) {
-	patch := `{"spec":{"unschedulable":true}}`
-	node, err := kube.Nodes.Get(ctx, d.client, "", name)
-	if err == nil && !d.options.DryRun {
-		node, err = kube.Nodes.Patch(ctx, d.client, name, types.MergePatchType, []byte(patch))
+	if drain.Start.IsZero() {
+		drain.Start = time.Now()
 	}
+	node, err := d.cordon(ctx, name)
 	if err != nil {
 		return Plan{}, fmt.Errorf("cordon node %s: %w", name, err)
 	}
@@ -47,4 +49,25 @@ func (d *Drainer) Run(ctx context.Context, name string, drain Drain) (Plan, erro
 			return plan, ctx.Err()
 		}
 	}
+}
+
+func (d *Drainer) cordon(ctx context.Context, name string) (node *corev1.Node, err error) {
+	type patch struct {
+		Metadata map[string]string `json:"metadata"`
+		Spec     corev1.NodeSpec   `json:"spec"`
+	}
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		if node, err = kube.Nodes.Get(ctx, d.client, "", name); err != nil {
+			return err
+		}
+		if node.Spec.Unschedulable = true; !drainedByUs(node) {
+			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: Taint, Effect: corev1.TaintEffectNoSchedule})
+		}
+		body, err := json.Marshal(patch{map[string]string{"resourceVersion": node.ResourceVersion}, corev1.NodeSpec{Unschedulable: true, Taints: node.Spec.Taints}})
+		if err == nil && !d.options.DryRun {
+			_, err = kube.Nodes.Patch(ctx, d.client, name, types.MergePatchType, body)
+		}
+		return err
+	})
+	return node, err
 }

@@ -14,12 +14,16 @@ const agreeWithin = 2 * time.Second
 
 // workload is where one workload's pods stand, as seen from the node being planned.
 type workload struct {
-	here, elsewhere []*corev1.Pod
-	// servesElsewhere says that it has a Ready pod on a node that is not draining.
-	servesElsewhere bool
-	// doomed are its Ready pods on nodes that Lastcall drains, best claim to stay first.
-	doomed []*corev1.Pod
-	node   string
+	all, elsewhere []*corev1.Pod
+	// servesElsewhere says that it has a Ready pod on a node that is not draining, and
+	// livesElsewhere that it has a pod, Ready or not, that is neither here nor ending.
+	servesElsewhere, livesElsewhere bool
+	// Of its Ready pods on nodes that Lastcall drains, first has the best claim to stay, and
+	// firstHere the best on this node. shared says that some are on other nodes.
+	first, firstHere *corev1.Pod
+	shared           bool
+	// stuck gives the scheduler's reason, if it cannot place one of the pods.
+	stuck string
 }
 
 func (p *planner) workload(pod *corev1.Pod) *workload {
@@ -27,51 +31,56 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 	if w := p.workloads[key]; w != nil {
 		return w
 	}
-	w := &workload{node: p.node.Name}
+	w := &workload{all: slices.Clone(p.residents[key])}
 	p.workloads[key] = w
-	if key == (Workload{}) {
+	// Neither bare pods nor a Job's stand in for each other.
+	if key == (Workload{}) || key.Kind == "Job" {
 		return w
 	}
-	for _, member := range p.residents[key] {
-		w.here = append(w.here, member)
+	for _, member := range w.all {
 		if p.cluster.serving(member) {
-			w.doomed = append(w.doomed, member)
+			w.firstHere = firstInLine(w.firstHere, member)
 		}
 	}
+	w.first = w.firstHere
+	var homeless *corev1.Pod
 	for _, member := range p.cluster.members[key] {
 		// This node's pods come from its own watch, which may be ahead or behind.
 		if member.Spec.NodeName == p.node.Name {
 			continue
 		}
-		w.elsewhere = append(w.elsewhere, member)
+		w.all = append(w.all, member)
+		w.livesElsewhere = w.livesElsewhere || (!terminating(member) && !finished(member))
 		switch node := p.cluster.nodes[member.Spec.NodeName]; {
+		case condition(member, corev1.PodScheduled).Status == corev1.ConditionFalse:
+			homeless = firstInLine(homeless, member)
 		case !p.cluster.serving(member):
 		case node != nil && drainedByUs(node):
-			w.doomed = append(w.doomed, member)
+			w.first, w.shared = firstInLine(w.first, member), true
 		case node == nil || !DrainedByOthers(node):
 			w.servesElsewhere = true
 		}
 	}
-	// A Job's pods serve nobody, and do not stand in for each other.
-	if key.Kind == "Job" {
-		w.doomed = nil
+	w.elsewhere = w.all[len(p.residents[key]):]
+	if homeless != nil {
+		w.stuck = "; there is no room for " + homeless.Name + ": " + condition(homeless, corev1.PodScheduled).Message
 	}
-	// Every agent sorts alike, so all pick the same pod.
-	slices.SortFunc(w.doomed, func(a, b *corev1.Pod) int {
-		return cmp.Or(cmp.Compare(b.Labels[MarkLabel], a.Labels[MarkLabel]), cmp.Compare(a.UID, b.UID))
-	})
 	return w
+}
+
+// firstInLine is an order that every agent shares, so that all pick the same pod.
+func firstInLine(best, pod *corev1.Pod) *corev1.Pod {
+	if best == nil || cmp.Or(cmp.Compare(best.Labels[MarkLabel], pod.Labels[MarkLabel]), cmp.Compare(pod.UID, best.UID)) < 0 {
+		return pod
+	}
+	return best
 }
 
 // stays reports whether the pod is this node's last of a workload that serves nowhere
 // else. Being first in line on another node is not enough to let it go: that node may
 // have evicted the pod already, counting on this one. Its mark is the promise.
 func (w *workload) stays(pod *corev1.Pod) bool {
-	if w.servesElsewhere {
-		return false
-	}
-	first := slices.IndexFunc(w.doomed, func(d *corev1.Pod) bool { return d.Spec.NodeName == w.node })
-	return first >= 0 && w.doomed[first] == pod && (first == 0 || !marked(w.doomed[0]))
+	return !w.servesElsewhere && w.firstHere == pod && (w.first == pod || !marked(w.first))
 }
 
 // keepServing holds one pod of a workload until it has a Ready sibling elsewhere.
@@ -80,8 +89,8 @@ func (p *planner) keepServing(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 	if !p.KeepServing || !w.stays(pod) {
 		return Step{}, false
 	}
-	step := Step{Action: Wait, Reason: LastServing, Detail: WorkloadOf(pod).String() + " has no Ready pod on another node" + w.stuck(), Until: giveUp}
-	if agreed := p.Start.Add(agreeWithin); w.doomed[0] != pod && p.now.Before(agreed) {
+	step := Step{Action: Wait, Reason: LastServing, Detail: WorkloadOf(pod).String() + " has no Ready pod on another node" + w.stuck, Until: giveUp}
+	if agreed := latest(p.Start, p.listed).Add(agreeWithin); w.first != pod && p.now.Before(agreed) {
 		step.wake = agreed
 		return step, true
 	}
@@ -89,7 +98,7 @@ func (p *planner) keepServing(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 	// The mark also remembers that a pod had siblings, through the moment between one's
 	// deletion and its replacement's creation. A Deployment says so itself.
 	deployment := p.cluster.deployments[WorkloadOf(pod)]
-	lone := len(w.here)+len(w.elsewhere) == 1 && !marked(pod)
+	lone := len(w.all) == 1 && !marked(pod)
 	if deployment != nil {
 		lone = replicas(deployment) <= 1
 	}
@@ -102,12 +111,11 @@ func (p *planner) keepServing(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 		return step, true
 	}
 	if lone {
-		// Its sibling can only come once it has gone, unless a rollout is bringing one.
+		// Its sibling can only come once it has gone, unless one is on its way or the obstacle passes.
 		step.Detail += ", and it cannot be replaced first: " + obstacle
-		return step, slices.ContainsFunc(w.elsewhere, func(s *corev1.Pod) bool { return !terminating(s) && !finished(s) })
+		return step, w.livesElsewhere || obstacle == rollingOut || obstacle == uncordoned
 	}
-	reliedOn := slices.ContainsFunc(w.doomed, func(d *corev1.Pod) bool { return d.Spec.NodeName != w.node })
-	if (reliedOn || deployment == nil) && !marked(pod) && !p.cluster.attemptOn(pod.UID).unmarkable {
+	if (w.shared || deployment == nil) && !marked(pod) && !p.cluster.attemptOn(pod.UID).unmarkable {
 		step.Action = Keep
 	}
 	return step, true
@@ -122,21 +130,7 @@ func (p *planner) whyFree(pod *corev1.Pod, lastCall time.Time) string {
 	case p.Stopping:
 		return "the host is shutting down, so it cannot wait for a sibling"
 	case !p.now.Before(p.giveUp(lastCall)):
-		return "there is no more time to wait for a sibling" + w.stuck()
+		return "there is no more time to wait for a sibling" + w.stuck
 	}
 	return "it can have no sibling: " + p.obstacle(pod)
-}
-
-// stuck gives the scheduler's reason, if it cannot place one of the workload's pods.
-func (w *workload) stuck() string {
-	var first *corev1.Pod
-	for _, pod := range w.elsewhere {
-		if condition(pod, corev1.PodScheduled).Status == corev1.ConditionFalse && (first == nil || pod.Name < first.Name) {
-			first = pod
-		}
-	}
-	if first == nil {
-		return ""
-	}
-	return "; there is no room for " + first.Name + ": " + condition(first, corev1.PodScheduled).Message
 }

@@ -91,13 +91,28 @@ func (v *view) need(node string, held bool) knowledge {
 // common are the small lists, which are cheaper whole than namespace by namespace.
 func (v *view) common() []progress {
 	return []progress{
-		// Fresh, so that of two nodes cordoned at one moment, at least one sees the other.
-		feed(v, watch.Spec[*corev1.Node]{Resource: kube.Nodes, Fields: "spec.unschedulable=true", Fresh: true, Trim: trimNode}),
+		v.nodes(),
 		feed(v, watch.Spec[*corev1.Namespace]{Resource: kube.Namespaces}),
 		feed(v, watch.Spec[*corev1.Service]{Resource: kube.Services, Trim: trimService}),
 		feed(v, watch.Spec[*policyv1.PodDisruptionBudget]{Resource: kube.Budgets}),
 		feed(v, watch.Spec[*networkingv1.NetworkPolicy]{Resource: kube.Policies, Trim: trimPolicy}),
 	}
+}
+
+func (v *view) nodes() progress {
+	// Fresh, so that of two nodes cordoned at one moment, at least one sees the other.
+	spec := watch.Spec[*corev1.Node]{Resource: kube.Nodes, Fresh: true, Trim: trimNode}
+	if v.d.options.Node != "" {
+		// A taint cannot be selected by, and every agent of a mass reclaim must not list every node.
+		spec.Fields = "spec.unschedulable=true"
+	}
+	draining := func(node *corev1.Node) bool { return node != nil && (drainedByUs(node) || DrainedByOthers(node)) }
+	return start(v, spec, func(old, now *corev1.Node) {
+		swap(old, now, func(o *corev1.Node, present bool) { v.d.cluster.set(o, present && draining(o)) })
+		if draining(old) != draining(now) {
+			v.d.wakeWaiting()
+		}
+	})
 }
 
 func (v *view) attachments() progress {
@@ -125,9 +140,7 @@ func (v *view) deployments(namespace string) progress {
 func feed[T kube.Object](v *view, spec watch.Spec[T]) progress {
 	return start(v, spec, func(old, now T) {
 		swap(old, now, func(o T, present bool) { v.d.cluster.set(o, present) })
-		for _, n := range v.d.waiting {
-			n.wake()
-		}
+		v.d.wakeWaiting()
 	})
 }
 

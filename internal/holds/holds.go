@@ -5,6 +5,7 @@
 package holds
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -40,8 +41,9 @@ type State struct {
 	Ended time.Time
 	// Gone says that it ended with no answer from this process.
 	Gone bool
-	// Denied says that it cannot be extended, so that it ends at its own timeout.
-	Denied bool
+	// Beat is the last heartbeat that the cloud took. Denied is set while it takes no more,
+	// to when that began.
+	Beat, Denied time.Time
 }
 
 // Keeper keeps the holds of many nodes.
@@ -137,6 +139,7 @@ func (k *Keeper) keep(ctx context.Context, h *hold) {
 		backoff.WithMaxInterval(1300*time.Millisecond), backoff.WithMaxElapsedTime(0))
 	var nextBeat time.Time // the first is at once: an earlier process may have let time pass
 	var complaints []string
+	var state State
 	for {
 		k.mu.Lock()
 		want := h.want
@@ -172,6 +175,10 @@ func (k *Keeper) keep(ctx context.Context, h *hold) {
 			return
 		case err == nil:
 			retries.Reset()
+			if request != "" {
+				state = State{Beat: time.Now()}
+				k.update(h, state)
+			}
 		default:
 			metrics.HoldErrors.WithLabelValues(request).Inc()
 			if !slices.Contains(complaints, request) {
@@ -180,8 +187,9 @@ func (k *Keeper) keep(ctx context.Context, h *hold) {
 			}
 			wake = time.Now().Add(retries.NextBackOff())
 			if errors.Is(err, providers.ErrDenied) {
-				wake = time.Now().Add(beatLimit / 2)
-				k.update(h, State{Denied: true})
+				wake = time.Now().Add(min(cmp.Or(timeout, beatLimit), beatLimit) / 6)
+				state.Denied = cmp.Or(state.Denied, time.Now())
+				k.update(h, state)
 			}
 			nextBeat = wake
 		}

@@ -113,7 +113,7 @@ func TestADroppedHoldIsNeverAnswered(t *testing.T) {
 func TestDenialAndLossAreReported(t *testing.T) {
 	story(t, func(t *testing.T, k *Keeper, h *hook, _ Want) {
 		h.fail(providers.ErrDenied)
-		if pass(2 * time.Minute); !k.State("n", "hook").Denied {
+		if pass(2 * time.Minute); k.State("n", "hook").Denied.IsZero() {
 			t.Error("not denied")
 		}
 		h.fail(nil)

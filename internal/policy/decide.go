@@ -30,7 +30,7 @@ type Decision struct {
 
 // Scheduled reports whether a decision depends on the node's longest grace.
 func (p Policy) Scheduled(r *record.Record) bool {
-	return slices.ContainsFunc(r.Notices, func(e record.Entry) bool { return p.ActionFor(e.Kind) >= Cordon })
+	return slices.ContainsFunc(r.Notices, func(e record.Entry) bool { return p.ActionOn(e) >= Cordon })
 }
 
 // Decide weighs a record's notices, and marks those that are due.
@@ -43,7 +43,7 @@ func (p Policy) Decide(r *record.Record, longestGrace time.Duration, now time.Ti
 			continue
 		}
 		d.wakeAt(p.expiry(*e), now)
-		action := p.ActionFor(e.Kind)
+		action := p.ActionOn(*e)
 		if lead, ok := p.Leads[e.Kind]; ok && action >= Cordon && !e.Due && !e.Urgent {
 			if start := p.Deadline(*e).Add(-lead - longestGrace); now.Before(start) {
 				d.wakeAt(start, now)
@@ -76,11 +76,14 @@ func (p Policy) Decide(r *record.Record, longestGrace time.Duration, now time.Ti
 	return d
 }
 
-// superseded reports an agent's guess at how long a scale-in takes, once the record has
-// the hook itself from the queue.
+// superseded reports a scale-in whose deadline counts for nothing while a live hook holds the
+// machine: an agent's guess, or another hook that has ended or cannot be kept.
 func superseded(r *record.Record, e record.Entry) bool {
-	held := func(o record.Entry) bool { return o.Kind == providers.ScaleIn && o.Extendable() }
-	return e.Kind == providers.ScaleIn && e.Hold == nil && e.Deadline.IsZero() && slices.ContainsFunc(r.Notices, held)
+	live := func(o record.Entry) bool {
+		return o.Kind == providers.ScaleIn && o.Extendable() && o.Ends.IsZero() && o.Released.IsZero()
+	}
+	guess := e.Hold == nil && e.Deadline.IsZero()
+	return e.Kind == providers.ScaleIn && (guess || !e.Ends.IsZero()) && slices.ContainsFunc(r.Notices, live)
 }
 
 // sooner puts the earlier deadline first. But a start time that has passed on a machine

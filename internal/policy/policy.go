@@ -66,6 +66,15 @@ func (p Policy) ActionFor(kind providers.Kind) Action {
 	return p.Actions[kind]
 }
 
+// ActionOn prefers what the process that heard a notice chose for it, so that an agent and a
+// queue consumer with different settings do not undo each other's work.
+func (p Policy) ActionOn(e record.Entry) Action {
+	if action, err := parseAction(e.Action); err == nil {
+		return action
+	}
+	return p.ActionFor(e.Kind)
+}
+
 // Heeds reports whether a notice of this kind is recorded at all.
 func (p Policy) Heeds(kind providers.Kind) bool {
 	return kind == providers.Launch || p.ActionFor(kind) != Ignore

@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -16,9 +17,12 @@ const lapse = 30 * time.Second
 // ours reports a hold that this process can answer, and should. A hold whose kind is not
 // drained is left to whoever does drain, or to its timeout.
 func (p *pass) ours(e record.Entry) bool {
-	heardHere := (e.Source == record.FromQueue) == (p.Node == "")
-	drained := e.Kind == providers.Launch || p.Policy.ActionFor(e.Kind) == policy.Drain
-	return e.Hold != nil && heardHere && drained && e.Source != record.FromDrill && !p.DryRun
+	drained := e.Kind == providers.Launch || p.Policy.ActionOn(e) == policy.Drain
+	return e.Hold != nil && p.heardHere(e) && drained && !p.DryRun
+}
+
+func (p *pass) heardHere(e record.Entry) bool {
+	return e.Source != record.FromDrill && (e.Source == record.FromQueue) == (p.Node == "")
 }
 
 // keepHolds tells the keeper which holds to keep, and which to answer.
@@ -38,7 +42,7 @@ func (p *pass) keepHolds() {
 		case e.Kind == providers.Launch:
 			// A node that never becomes Ready is for the hook's own timeout to deal with.
 			want.Notice.Hold = &providers.Hold{Ref: e.Hold.Ref}
-		case e.Extendable():
+		case e.Extendable() && e.Ends.IsZero():
 			want.Deadline, want.Fallback = p.Policy.Deadline(e), p.Policy.OnHoldExpiry
 		}
 		wants = append(wants, want)
@@ -83,8 +87,12 @@ func (p *pass) noteHolds() {
 			if ends := e.Released.Add(lapse); state.Gone && ends.Before(p.Policy.Deadline(*e)) {
 				e.Ends = ends
 			}
-		case state.Denied && e.Extendable():
-			e.Ends = e.Since().Add(e.Hold.Timeout)
+		case !state.Denied.IsZero() && e.Extendable():
+			if e.Ends = record.Stamp(cmp.Or(state.Beat, e.Since()).Add(e.Hold.Timeout)); e.Ends.Before(state.Denied) {
+				e.Ends = record.Stamp(state.Denied.Add(lapse)) // an earlier process kept it this long
+			}
+		case !state.Beat.IsZero():
+			e.Ends = time.Time{}
 		}
 	}
 }
@@ -92,7 +100,7 @@ func (p *pass) noteHolds() {
 // answering reports a hold that this process has yet to answer, and could.
 func (p *pass) answering() bool {
 	return slices.ContainsFunc(p.rec.Notices, func(e record.Entry) bool {
-		return p.ours(e) && e.Due && e.Released.IsZero() && p.allDrained(e.Hold.Shared) && !p.holds.State(p.name, e.ID).Denied
+		return p.ours(e) && e.Due && e.Released.IsZero() && p.allDrained(e.Hold.Shared) && p.holds.State(p.name, e.ID).Denied.IsZero()
 	})
 }
 

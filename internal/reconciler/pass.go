@@ -92,6 +92,11 @@ func (p *pass) hear(n news, instance string) {
 	for _, h := range n.events {
 		p.rec.Hear(p.node, h.event, h.seen)
 	}
+	for i, e := range p.rec.Notices {
+		if p.heardHere(e) {
+			p.rec.Notices[i].Action = p.Policy.ActionFor(e.Kind).String()
+		}
+	}
 	p.noteHolds()
 	p.rec.Age(p.node, p.now)
 	p.Policy.Expire(&p.rec, p.now)

@@ -43,6 +43,13 @@ func (p *pass) save() writeResult {
 	if unreadable != nil && len(p.rec.Notices) == 0 {
 		return stored // there is nothing to put in its place
 	}
+	if earlier, applied := p.unanswered[p.node.Annotations[record.Annotation]]; applied {
+		// The write went through after all, so it falls to this process to announce it.
+		rec := p.rec
+		p.rec = before
+		p.announce(earlier)
+		p.rec, p.unanswered = rec, nil
+	}
 	// What was changed on the node is what the stored record says, whatever a draft hoped.
 	p.rec.Changed = before.Changed
 	next, err := p.rec.Apply(p.node, p.marks())
@@ -76,8 +83,14 @@ func (p *pass) save() writeResult {
 	}
 	if err == nil {
 		p.announce(before)
-		p.draft, p.told = nil, nil
+		p.draft, p.told, p.unanswered = nil, nil, nil
 		return stored
+	}
+	if !refused(err) && !apierrors.IsConflict(err) && next != nil && p.rec.Phase != before.Phase {
+		if p.unanswered == nil {
+			p.unanswered = map[string]record.Record{}
+		}
+		p.unanswered[next.Annotations[record.Annotation]] = before
 	}
 
 	p.keepDraft(before, refused(err) || errors.Is(err, record.ErrNewer))

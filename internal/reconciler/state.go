@@ -27,6 +27,8 @@ type state struct {
 	base  string
 	// told is the latest record that was announced without being written.
 	told *record.Record
+	// unanswered are the records that were sent with no verdict, each with the one before it.
+	unanswered map[string]record.Record
 
 	stepping bool // the drainer has been stepped
 	slotted  bool // the node may hold a slot, or wait for one

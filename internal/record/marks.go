@@ -34,8 +34,8 @@ func (r *Record) Apply(node *corev1.Node, m Marks) (*corev1.Node, error) {
 	next.Spec.Taints = slices.Clone(node.Spec.Taints)
 
 	// Another drainer that came later found the cordon in place, and now relies on it.
-	r.Changed.Cordon = r.Changed.Cordon && (m.Cordon || !drainer.DrainedByOthers(node))
-	next.Spec.Unschedulable = shared(node.Spec.Unschedulable, m.Cordon, &r.Changed.Cordon)
+	reliedOn := node.Spec.Unschedulable && drainer.DrainedByOthers(node)
+	next.Spec.Unschedulable = shared(node.Spec.Unschedulable, m.Cordon || reliedOn, &r.Changed.Cordon)
 
 	_, had := node.Labels[corev1.LabelNodeExcludeBalancers]
 	if !shared(had, m.Exclude, &r.Changed.Exclude) {

@@ -71,6 +71,8 @@ type Entry struct {
 	Seen   time.Time `json:"seen"`
 	// Boot is the node's boot ID when the notice was last found to stand.
 	Boot string `json:"boot,omitempty"`
+	// Action is what the process that heard the notice is set to do about its kind.
+	Action string `json:"action,omitempty"`
 	// Due stays set once the notice's lead time has come, as the grace that went into
 	// that shrinks while pods leave.
 	Due bool `json:"due,omitempty"`

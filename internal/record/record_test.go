@@ -197,4 +197,8 @@ func TestOurCordonStaysForAnAutoscalerThatCameLater(t *testing.T) {
 	if node, _ = r.Apply(node, Marks{}); !reflect.DeepEqual(node.Spec, corev1.NodeSpec{Unschedulable: true, Taints: []corev1.Taint{autoscaler}}) {
 		t.Errorf("restored to %+v", node.Spec)
 	}
+	node.Spec.Taints = nil
+	if node, _ = r.Apply(node, Marks{}); node.Spec.Unschedulable {
+		t.Error("still cordoned after the autoscaler backed out")
+	}
 }

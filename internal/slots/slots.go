@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -109,7 +110,8 @@ func (s *Slots) watch() (synced bool) {
 			Listed: func(error) { s.wakeAll() },
 			Changed: func(_, now *coordinationv1.Lease) {
 				if now == nil || holder(now) == "" {
-					s.wakeAll()
+					// Spread out, so that a fleet's agents do not all ask for the one slot.
+					time.AfterFunc(rand.N(time.Second), s.wakeAll)
 				}
 			},
 		})
