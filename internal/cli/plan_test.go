@@ -124,9 +124,9 @@ func TestPlanFollowsTheKindAndTheSettings(t *testing.T) {
 	script(t, w, `
 lastcall plan $NODE
 stderr 'Using the settings of pod \S+/agent-'
-stdout '/db-0 .* 1m10s +delete +29s of 30s '
+stdout '/db-0 .* 1m10s +delete +30s '
 lastcall plan $NODE --margin 10s
-stdout '/db-0 .* 1m20s +delete +29s of 30s '
+stdout '/db-0 .* 1m20s +delete +30s '
 
 lastcall plan $NODE --kind maintenance --deadline 2h
 stdout 'Cordoned at 1h44m30s'
