@@ -12,7 +12,7 @@ import (
 
 const (
 	// brisk is how soon a control plane with time to spare answers a write.
-	brisk = 150 * time.Millisecond
+	brisk = 500 * time.Millisecond
 	beat  = 200 * time.Millisecond
 )
 
@@ -40,7 +40,7 @@ func (p *pulse) brisk() bool { return time.Since(time.Unix(0, p.answered.Load())
 
 // awaitRoom returns when one more world may start. That also spreads the starts, which cost most.
 func (p *pulse) awaitRoom(ctx context.Context) {
-	for calm := 0; calm < 3 && ctx.Err() == nil; time.Sleep(beat) {
+	for calm := 0; calm < 2 && ctx.Err() == nil; time.Sleep(beat) {
 		if calm++; !p.brisk() {
 			calm = 0
 		}

@@ -32,9 +32,12 @@ type site struct {
 // denial has the admission webhook refuse one user's writes to a resource.
 type denial struct{ user, resource, subresource string }
 
+// unneeded are controllers that would only write what no story here reads.
+const unneeded = "--controllers=-root-ca-certificate-publisher-controller,-serviceaccount-token-controller"
+
 func openSite(ctx context.Context, patience time.Duration) (*site, error) {
 	// No node falls silent here but for a moment, and their heartbeats cost time.
-	l, err := lab.Start(ctx, lab.Options{NodeGrace: time.Hour})
+	l, err := lab.Start(ctx, lab.Options{NodeGrace: time.Hour, ControllerManagerFlags: []string{unneeded}})
 	if err != nil {
 		return nil, err
 	}
