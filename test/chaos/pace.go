@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// brisk is how soon a control plane with time to spare answers a write.
-	brisk = 500 * time.Millisecond
+	// brisk is how soon a control plane that is keeping up answers a write.
+	brisk = 1500 * time.Millisecond
 	beat  = 200 * time.Millisecond
 )
 
