@@ -40,8 +40,6 @@ func shop(w *lab.World) (doomed *lab.Node) {
 		w.StatefulSet(lab.App{Name: name, On: lab.On(doomed), Start: lab.Never, Grace: 5 * time.Second})
 		w.Budget(name, lab.MinAvailable("1"), func(b *policyv1.PodDisruptionBudget) { b.Spec.UnhealthyPodEvictionPolicy = &policy })
 	}
-	w.Settle()
-	// Only now, since a change to a pod has just one of its budgets count again.
 	w.Budget("twice", lab.MaxUnavailable("1"), func(b *policyv1.PodDisruptionBudget) { b.Name = "again" })
 	w.Settle()
 	return doomed

@@ -6,6 +6,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 )
 
 // Settle waits until every workload in the Namespace is Ready and every budget has
@@ -91,6 +92,10 @@ func (w *World) staleBudget(pods []*corev1.Pod) string {
 			}
 		}
 		if b.Status.ObservedGeneration < b.Generation || b.Status.CurrentHealthy != healthy {
+			// A pod's change has only one of its budgets count again, and a budget's own change always does.
+			touch := fmt.Appendf(nil, `{"metadata":{"annotations":{"lab.lastcall.io/seen":%q}}}`, b.ResourceVersion)
+			_, err := w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Patch(w.Context(), b.Name, types.MergePatchType, touch, metav1.PatchOptions{})
+			w.Must(err)
 			return "budget " + b.Name
 		}
 	}
