@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastcall/lastcall/test/cloud"
+	"github.com/lastcall/lastcall/test/cloud/gcp"
 	"github.com/lastcall/lastcall/test/lab"
 )
 
@@ -90,6 +91,10 @@ func (s *stage) round(d dice, round int) {
 	s.Must(s.Client.PolicyV1().PodDisruptionBudgets(s.Namespace).Delete(s.Context(), name, metav1.DeleteOptions{}))
 	s.Await("the pods of "+name+" to go", func() bool { return len(s.Pods(name)) == 0 })
 	for _, n := range fresh {
+		// Lastcall keeps asking Google about a VM that is still on, for minutes.
+		if vm, ok := n.Machine.(*gcp.Machine); ok {
+			vm.PowerOff()
+		}
 		n.Delete()
 	}
 }
