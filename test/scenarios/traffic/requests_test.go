@@ -3,6 +3,7 @@ package traffic_test
 import (
 	"maps"
 	"slices"
+	"syscall"
 	"testing"
 	"time"
 
@@ -138,6 +139,9 @@ func TestRealProcessIsKilledAtGraceEndAndAtPowerOff(t *testing.T) {
 	s.Pod(traffic.Graceful(lab.App{Name: "unwarned", On: lab.On(s.spare)}))
 	s.Settle()
 
+	for _, p := range s.Processes() {
+		p.Signal(syscall.SIGSTOP) // or it could exit on the SIGTERM that follows an overlong preStop
+	}
 	s.Must(s.Client.CoreV1().Pods(s.Namespace).Delete(s.Context(), "slow", metav1.DeleteOptions{}))
 	s.spare.PowerOff()
 	for _, p := range s.Processes() {
