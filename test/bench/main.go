@@ -66,7 +66,7 @@ func (b *bench) playAll(only []string) error {
 			// Contenders take turns, so that a drift in the machine's speed hits all alike.
 			for run := range s.runs {
 				for _, c := range b.contenders {
-					if !slices.Contains(s.who, c.name) || (c.name == s.once && run > 0) {
+					if !slices.Contains(s.who, c.name) || (slices.Contains(s.once, c.name) && run > 0) {
 						continue
 					}
 					if err := b.play(s, c); err != nil {

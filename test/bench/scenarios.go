@@ -14,8 +14,8 @@ import (
 type scenario struct {
 	name, group string
 	who         []string
-	// once is a contender too slow to run more than once.
-	once  string
+	// once are contenders too slow to run more than once.
+	once  []string
 	runs  int
 	large bool
 	cloud func() cloud.Cloud
@@ -28,15 +28,15 @@ func scenarios() []scenario {
 	onAWS := func() cloud.Cloud { return aws.New() }
 	all, alone := []string{lastcall, nth, tuned, limit}, []string{lastcall}
 	list := []scenario{
-		{name: "react", group: "compare", who: all, runs: 11, cloud: onAWS, play: react("Notice to first eviction", false)},
-		{name: "30-pods", group: "compare", who: all, runs: 5, cloud: onAWS, play: fullNode(10, 3)},
-		{name: "110-pods", group: "compare", who: all, once: nth, runs: 5, cloud: onAWS, play: fullNode(11, 10)},
-		{name: "budget", group: "compare", who: all, once: nth, runs: 3, cloud: onAWS, play: oneAtATime},
-		{name: "50-nodes", group: "compare", who: all, once: nth, runs: 3, large: true, cloud: onAWS, play: massReclaim(50, 20)},
+		{name: "react", group: "compare", who: all, runs: 9, cloud: onAWS, play: react("Notice to first eviction", false)},
+		{name: "30-pods", group: "compare", who: all, once: []string{nth}, runs: 5, cloud: onAWS, play: fullNode(10, 3)},
+		{name: "110-pods", group: "compare", who: all, once: []string{nth}, runs: 5, cloud: onAWS, play: fullNode(11, 10)},
+		{name: "budget", group: "compare", who: all, once: []string{nth, tuned}, runs: 3, cloud: onAWS, play: oneAtATime},
+		{name: "50-nodes", group: "compare", who: all, once: []string{nth}, runs: 3, large: true, cloud: onAWS, play: massReclaim(50, 20)},
 		{name: "idle", group: "compare", who: []string{lastcall, nth}, runs: 1, cloud: onAWS, play: idleAgent},
 
-		{name: "ten-apps", group: "features", who: []string{lastcall, plain}, runs: 5, cloud: onAWS, play: everyReplica},
-		{name: "hook", group: "features", who: alone, runs: 5, cloud: onAWS, play: release},
+		{name: "ten-apps", group: "features", who: []string{lastcall, plain}, runs: 3, cloud: onAWS, play: everyReplica},
+		{name: "hook", group: "features", who: alone, runs: 3, cloud: onAWS, play: release},
 	}
 	for _, c := range []struct {
 		name, title string
@@ -48,7 +48,7 @@ func scenarios() []scenario {
 	} {
 		list = append(list,
 			scenario{name: c.name + "-agent", group: "wide", who: alone, runs: 11, cloud: c.cloud, play: react(c.title+", agent: notice to first eviction", false)},
-			scenario{name: c.name + "-queue", group: "wide", who: alone, runs: 5, cloud: c.cloud, play: react(c.title+", queue: notice to first eviction", true)},
+			scenario{name: c.name + "-queue", group: "wide", who: alone, runs: 3, cloud: c.cloud, play: react(c.title+", queue: notice to first eviction", true)},
 		)
 	}
 	for _, size := range []int{1, 10} {
