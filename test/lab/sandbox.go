@@ -129,10 +129,8 @@ func (s *Sandbox) live() {
 	if latest == nil || wedged {
 		return
 	}
-	// The last status is skipped where the object is about to vanish with it.
-	if !closed(s.stopping) || len(latest.Finalizers) > 0 {
-		n.postStatus(s.power, s.Pod, func(p *corev1.Pod) { s.describe(p, phase, false) })
-	}
+	// Kubelet reports the last phase even of a pod that it is about to delete.
+	n.postStatus(s.power, s.Pod, func(p *corev1.Pod) { s.describe(p, phase, false) })
 	select {
 	case <-s.stopping:
 		n.confirmDeletion(s.power, s.Pod)
