@@ -23,6 +23,9 @@ const (
 	shut     = "no disruption"
 )
 
+// mostDoomed is the most pods that an app has on the doomed node.
+const mostDoomed = 3
+
 type app struct {
 	name, kind, budget string
 	doomed, spare      int  // pods on each node
@@ -33,9 +36,9 @@ type app struct {
 func drawApp(d dice, name string) app {
 	a := app{
 		name: name, kind: pick(d, deployment, deployment, deployment, deployment, statefulSet, statefulSet, barePod, daemonSet),
-		budget: pick(d, none, oneByOne, shut), doomed: 1 + d.IntN(3), spare: d.IntN(2),
+		budget: pick(d, none, oneByOne, shut), doomed: 1 + d.IntN(mostDoomed), spare: d.IntN(2),
 		start: d.between(0, 2*time.Second), stop: d.between(0, 2*time.Second),
-		grace: pick[time.Duration](d, 1, 3, 5, 30, 600) * time.Second,
+		grace: time.Duration(pick(d, 1, 3, 5, 30, 600)) * time.Second,
 	}
 	if a.grace <= 3*time.Second && d.oneIn(3) {
 		a.stop = lab.Never

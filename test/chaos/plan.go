@@ -69,7 +69,7 @@ func draw(seed uint64) plan {
 	p.cordoned = d.oneIn(4)
 	p.hasty = p.kind == cancelled && d.oneIn(4)
 	if d.oneIn(4) {
-		p.skew = pick[time.Duration](d, -4, -2, 2, 4) * time.Second
+		p.skew = time.Duration(pick(d, -4, -2, 2, 4)) * time.Second
 	}
 	for count := 1 + d.IntN(4); len(p.faults) < count; {
 		f := pick(d, faults...)
