@@ -2,10 +2,12 @@ package drainer
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -19,16 +21,17 @@ const (
 	// confirmWithin is how long an accepted request may take to show in the watch. A
 	// webhook can turn an eviction into a dry run, which never shows.
 	confirmWithin = 2 * time.Second
-	// A request may run until the pod's last call, within these bounds.
+	// A request may run until the pod's last call, within these bounds. The lower one doubles
+	// with each timeout, so that a slow API server still gets to answer.
 	shortestRequest, longestRequest = 3 * time.Second, 35 * time.Second
 )
 
 // begin sends a step's request in the background. The caller holds d.mu.
 func (d *Drainer) begin(n *nodeDrain, step Step, now time.Time) {
 	a := d.cluster.attempt(step, now)
-	drain := n.drain
+	drain, budgeted, shortest := n.drain, a.budget != "", shortestRequest<<a.timeouts
 	n.requests.Go(func() {
-		step, sent, err := d.request(n, drain, step)
+		step, sent, err := d.request(n, drain, step, budgeted, shortest)
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		a.answered(err, time.Now())
@@ -56,7 +59,7 @@ func (c *Cluster) attempt(step Step, now time.Time) *attempt {
 }
 
 // request waits its turn and sends the step, with the grace that fits by then.
-func (d *Drainer) request(n *nodeDrain, drain Drain, step Step) (Step, time.Time, error) {
+func (d *Drainer) request(n *nodeDrain, drain Drain, step Step, budgeted bool, shortest time.Duration) (Step, time.Time, error) {
 	select {
 	case d.turns <- struct{}{}:
 	case <-n.ctx.Done():
@@ -71,9 +74,12 @@ func (d *Drainer) request(n *nodeDrain, drain Drain, step Step) (Step, time.Time
 		step.Grace = d.options.Grace(step.Pod, drain, now)
 	}
 	// A request is not cancelled with its drain: Stop has to know how it ended.
-	limit := min(max(d.options.LastCall(step.Pod, drain).Sub(now), shortestRequest), longestRequest)
+	limit := min(max(d.options.LastCall(step.Pod, drain).Sub(now), shortest), longestRequest)
 	ctx, cancel := context.WithTimeout(d.ctx, limit)
 	defer cancel()
+	if budgeted && step.Action == Evict && WorkloadOf(step.Pod).Kind == "StatefulSet" && superseded(ctx, d.client, step.Pod) {
+		return step, now, apierrors.NewNotFound(corev1.Resource("pods"), step.Pod.Name)
+	}
 	return step, now, send(ctx, d.client, step)
 }
 
@@ -81,6 +87,9 @@ func (a *attempt) answered(err error, now time.Time) {
 	a.result, a.problem = classify(err), ""
 	if err != nil {
 		a.problem = "the request to " + string(a.action) + " it failed: " + err.Error()
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		a.timeouts = min(a.timeouts+1, 4)
 	}
 	switch a.result {
 	case blocked:

@@ -23,6 +23,7 @@ type attempt struct {
 	problem       string
 	// unmarkable is set for good once a mark has been denied.
 	unmarkable bool
+	timeouts   int
 
 	refusals, failures backoff.BackOff
 }

@@ -52,6 +52,15 @@ func evict(ctx context.Context, client rest.Interface, pod *corev1.Pod, grace ti
 	return podRequest(client.Post(), pod).SubResource("eviction").Body(eviction).Do(ctx).Error()
 }
 
+// superseded reports that a pod is gone or has a namesake, whatever a lagging watch says. The
+// Eviction API spends the budget before it looks at the UID, and then counts the namesake as
+// disrupted for two minutes.
+func superseded(ctx context.Context, client rest.Interface, pod *corev1.Pod) bool {
+	var list corev1.PodList
+	err := kube.Pods.In(client.Get(), pod.Namespace).Param("fieldSelector", "metadata.name="+pod.Name).MaxRetries(0).Do(ctx).Into(&list)
+	return err == nil && (len(list.Items) == 0 || list.Items[0].UID != pod.UID)
+}
+
 // bypass deletes a pod, after giving it the condition that an eviction would have, which
 // Jobs' failure policies look for.
 func bypass(ctx context.Context, client rest.Interface, step Step) error {

@@ -45,7 +45,7 @@ func (r *Record) Hear(node *corev1.Node, event providers.Event, seen time.Time) 
 	switch {
 	case event.Change == providers.Running:
 		r.running(e.Issued)
-	case event.Reused && e.Issued.Before(node.CreationTimestamp.Time):
+	case event.Reused && e.Issued.Add(skew).Before(node.CreationTimestamp.Time):
 	case known != nil && known.Issued.After(e.Issued):
 	case event.Change == providers.Ended:
 		r.End(FromQueue, e.ID, e.Issued)

@@ -36,10 +36,6 @@ func (x *termination) prepare() {
 	notice := x.plan.notice.String()
 	x.launch(x.plan.mode, nil, "--gcp-preemption-notice="+notice, "--max-hold="+notice)
 	x.Settle()
-	if x.plan.cloud == "azure" {
-		// Azure reuses names, so a message that is stamped before its Node was made is taken for a predecessor's.
-		x.pass(time.Until(x.doomed.Object().CreationTimestamp.Add(-x.plan.skew)))
-	}
 	if x.plan.cordoned {
 		x.cordon(false)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/lastcall/lastcall/test/cloud"
 	"github.com/lastcall/lastcall/test/cloud/aws"
@@ -112,4 +113,40 @@ func TestAnAgentAndAConsumerWithDifferentActionsDoNotFight(t *testing.T) {
 	s.queue()
 	s.machine.Rebalance()
 	s.expectEachPhaseOnce("drained", "Drained")
+}
+
+func TestASlowAPIServerStillGetsToAnswerAtLastCall(t *testing.T) {
+	s := begin(t)
+	s.web()
+	s.agent("--margin=10m") // last call is at once
+	s.API.Inject(lab.Fault{Match: lab.Evictions, Delay: 4 * time.Second})
+	s.API.Inject(lab.Fault{Match: lab.Match{Verb: "delete"}, Delay: 4 * time.Second})
+	s.doomed.Preempt(ample)
+	s.doomed.AwaitEmpty()
+	if removed := s.Score().Pods.Removed(); len(removed) != 1 {
+		t.Errorf("removed %v", removed)
+	}
+}
+
+func TestAStaleViewSpendsNoBudgetOnANamesake(t *testing.T) {
+	s := begin(t)
+	s.StatefulSet(lab.App{Name: "db", On: lab.On(s.doomed, s.spare)})
+	s.Budget("db", lab.MaxUnavailable("1"))
+	s.Settle()
+	s.agent()
+	// The agent lists the pod, sees no more of it, and is refused until it has been replaced.
+	s.API.Inject(lab.Fault{Match: lab.Match{Verb: "watch", Resource: "pods"}, Delay: ample})
+	allow := s.API.Inject(lab.Fault{Match: lab.Evictions, Status: 500})
+	s.doomed.Preempt(ample)
+	s.Await("a refusal", func() bool { return len(s.API.Calls(lab.Evictions)) > 0 })
+	s.Must(s.Client.CoreV1().Pods(s.Namespace).Delete(s.Context(), "db-0", metav1.DeleteOptions{}))
+	s.Await("the drain to end", func() bool { return s.doomed.Events("Drained") > 0 })
+	s.Settle()
+
+	asked := len(s.API.Calls(lab.Evictions))
+	allow()
+	s.Sleep(2 * time.Second)
+	if calls := s.API.Calls(lab.Evictions); len(calls) > asked {
+		t.Errorf("it asked again: %v", calls[asked:])
+	}
 }

@@ -185,7 +185,7 @@ func TestOldEventSparesANewVMOfTheSameName(t *testing.T) {
 	vm := c.Start(azure.Spec{})
 	vm.ScaleIn(plenty)
 	vm.Recreate()
-	time.Sleep(2 * time.Second) // a Node's times are whole seconds
+	time.Sleep(7 * time.Second) // a Node's times are whole seconds, and clocks may differ by five
 
 	s := newStage(t, c, queue, vm, c.Start(azure.Spec{}))
 	s.handle()
