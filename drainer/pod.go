@@ -23,14 +23,17 @@ type Workload struct {
 // WorkloadOf names a pod's workload. A Deployment's pods belong to the Deployment,
 // whichever ReplicaSet made them, and also while they are detached from it.
 func WorkloadOf(pod *corev1.Pod) Workload {
-	if m := markOf(pod); m.Hash != "" {
-		return Workload{pod.Namespace, "Deployment", strings.TrimSuffix(m.ReplicaSet, "-"+m.Hash)}
+	owner, hash := metav1.GetControllerOfNoCopy(pod), pod.Labels[hashLabel]
+	// Reading the mark costs far more than all the rest, so only a pod that needs it has it read.
+	if owner == nil || (owner.Kind == "ReplicaSet" && hash == "") {
+		if m := markOf(pod); m.Hash != "" {
+			return Workload{pod.Namespace, "Deployment", strings.TrimSuffix(m.ReplicaSet, "-"+m.Hash)}
+		}
 	}
-	owner := metav1.GetControllerOfNoCopy(pod)
 	if owner == nil {
 		return Workload{}
 	}
-	if hash := pod.Labels[hashLabel]; owner.Kind == "ReplicaSet" && hash != "" {
+	if owner.Kind == "ReplicaSet" && hash != "" {
 		if name, ok := strings.CutSuffix(owner.Name, "-"+hash); ok {
 			return Workload{pod.Namespace, "Deployment", name}
 		}
