@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/lastcall/lastcall/test/cloud/aws"
@@ -23,13 +22,7 @@ func usageOf(w *lab.World, p *lab.Process) (u usage) {
 		return u
 	}
 	proc := fmt.Sprintf("/proc/%d/", p.PID())
-	status, err := os.ReadFile(proc + "status")
-	w.Must(err)
-	for line := range strings.Lines(string(status)) {
-		// Each matches one line, and fails on the rest.
-		_, _ = fmt.Sscanf(line, "VmRSS: %d", &u.resident)
-		_, _ = fmt.Sscanf(line, "VmHWM: %d", &u.peak)
-	}
+	u.resident, u.peak = memoryOf(p.PID())
 	// The threads' own counters are in nanoseconds, where the process's is in ticks of 10 ms.
 	threads, err := os.ReadDir(proc + "task")
 	w.Must(err)
@@ -42,6 +35,35 @@ func usageOf(w *lab.World, p *lab.Process) (u usage) {
 		u.cpu += ran
 	}
 	return u
+}
+
+// memoryOf gives zeroes for a process that has exited.
+func memoryOf(pid int) (resident, peak int64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	for line := range strings.Lines(string(status)) {
+		// Each matches one line, and fails on the rest.
+		_, _ = fmt.Sscanf(line, "VmRSS: %d", &resident)
+		_, _ = fmt.Sscanf(line, "VmHWM: %d", &peak)
+	}
+	return resident, peak
+}
+
+// peakOf watches a process to its end. Its rusage would not do: that starts from the size of this one.
+func peakOf(cmd *exec.Cmd) (peak int64, err error) {
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	exited := make(chan error)
+	go func() { exited <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-exited:
+			return peak, err
+		case <-time.After(5 * time.Millisecond):
+			_, now := memoryOf(cmd.Process.Pid)
+			peak = max(peak, now)
+		}
+	}
 }
 
 func idle(w *lab.World, p *lab.Process, title string, period time.Duration) []figure {
@@ -100,13 +122,16 @@ func commands(nodes int) story {
 		for _, args := range [][]string{{"doctor"}, {"plan", pool[0].Name}, {"drill", pool[0].Name, "--yes"}, {"report"}} {
 			cmd := exec.CommandContext(w.Context(), binary, args...)
 			cmd.Env = append(w.Env(), "KUBECONFIG="+w.Lab.Kubeconfig)
+			var out strings.Builder
+			cmd.Stderr = &out
 			start := time.Now()
+			peak, err := peakOf(cmd)
 			// Doctor exits with 1 over its findings.
-			if out, err := cmd.CombinedOutput(); err != nil && (args[0] != "doctor" || cmd.ProcessState.ExitCode() != 1) {
-				w.Must(fmt.Errorf("%s: %w\n%s", args[0], err, out))
+			if err != nil && (args[0] != "doctor" || cmd.ProcessState.ExitCode() != 1) {
+				w.Must(fmt.Errorf("%s: %w\n%s", args[0], err, &out))
 			}
 			title := size + ": " + args[0]
-			figures = append(figures, seconds(title, time.Since(start)), mebibytes(title+", peak memory", cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss))
+			figures = append(figures, seconds(title, time.Since(start)), mebibytes(title+", peak memory", peak))
 		}
 		return append(figures, mebibytes(size+": draining agent, peak memory", usageOf(w, agent).peak))
 	}

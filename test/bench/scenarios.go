@@ -32,10 +32,10 @@ func scenarios() []scenario {
 		{name: "30-pods", group: "compare", who: all, once: []string{nth}, runs: 5, cloud: onAWS, play: fullNode(10, 3)},
 		{name: "110-pods", group: "compare", who: all, once: []string{nth}, runs: 5, cloud: onAWS, play: fullNode(11, 10)},
 		{name: "budget", group: "compare", who: all, once: []string{nth, tuned}, runs: 3, cloud: onAWS, play: oneAtATime},
-		{name: "50-nodes", group: "compare", who: all, once: []string{nth}, runs: 3, large: true, cloud: onAWS, play: massReclaim(50, 20)},
+		{name: "50-nodes", group: "compare", who: append([]string{plain}, all...), once: []string{nth}, runs: 3, large: true, cloud: onAWS, play: massReclaim(50, 20)},
 		{name: "idle", group: "compare", who: []string{lastcall, nth}, runs: 1, cloud: onAWS, play: idleAgent},
 
-		{name: "ten-apps", group: "features", who: []string{lastcall, plain}, runs: 3, cloud: onAWS, play: everyReplica},
+		{name: "ten-apps", group: "features", who: []string{lastcall, plain}, runs: 7, cloud: onAWS, play: everyReplica},
 		{name: "hook", group: "features", who: alone, runs: 3, cloud: onAWS, play: release},
 	}
 	for _, c := range []struct {
@@ -47,7 +47,7 @@ func scenarios() []scenario {
 		{"azure", "Azure", func() cloud.Cloud { return azure.New() }},
 	} {
 		list = append(list,
-			scenario{name: c.name + "-agent", group: "wide", who: alone, runs: 11, cloud: c.cloud, play: react(c.title+", agent: notice to first eviction", false)},
+			scenario{name: c.name + "-agent", group: "wide", who: alone, runs: 31, cloud: c.cloud, play: react(c.title+", agent: notice to first eviction", false)},
 			scenario{name: c.name + "-queue", group: "wide", who: alone, runs: 3, cloud: c.cloud, play: react(c.title+", queue: notice to first eviction", true)},
 		)
 	}
