@@ -124,7 +124,7 @@ func (d *Drainer) acted(n *nodeDrain, step Step, sent time.Time) {
 	}
 	if step.Grace > 0 {
 		p.Asked, p.Grace, p.Detail = sent, int64(step.Grace/time.Second), step.Detail
-		if n.cordoned && arrivedLate(step.Pod, n.drain) {
+		if n.cordoned && p.workload != (Workload{}) && madeSince(step.Pod, n.drain.Start) {
 			n.returned[p.workload] = append(n.returned[p.workload], sent)
 		}
 	}

@@ -167,6 +167,12 @@ func (p *planner) held(pod *corev1.Pod, lastCall time.Time) (Step, bool) {
 	if !p.node.Spec.Unschedulable && arrivedLate(pod, p.Drain) {
 		return Step{Action: Wait, Reason: KeepsComing, Detail: "the node is not cordoned yet, so it would only come back", Until: lastCall}, true
 	}
+	if back := p.returned[WorkloadOf(pod)]; len(back) >= comebacks && madeSince(pod, p.Start) {
+		// Its successor must be made in a later second, to be told from one that was on its way.
+		if until := back[comebacks-1].Add(time.Second); p.now.Before(until) {
+			return Step{Action: Wait, Reason: Asking, Detail: "its turn is next", Until: lastCall, wake: until}, true
+		}
+	}
 	if p.now.Before(giveUp) {
 		if until := undisturbedUntil(pod, p.workLimit(pod, giveUp)); p.Patient && p.now.Before(until) {
 			return Step{Action: Wait, Reason: DoNotDisrupt, Detail: "it asks not to be disrupted, and the cloud can wait", Until: until}, true
@@ -237,6 +243,11 @@ func (p *planner) evict(pod *corev1.Pod, reason Reason, detail string) Step {
 // arrivedLate reports a controller's pod that was made after the drain began.
 func arrivedLate(pod *corev1.Pod, d Drain) bool {
 	return pod.CreationTimestamp.After(d.Start) && WorkloadOf(pod) != Workload{}
+}
+
+// madeSince errs towards yes, as creation times are whole seconds.
+func madeSince(pod *corev1.Pod, t time.Time) bool {
+	return !pod.CreationTimestamp.Time.Before(t.Truncate(time.Second))
 }
 
 // keepsReturning breaks the loop of evicting a pod that tolerates the cordon, or that

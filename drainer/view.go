@@ -218,8 +218,7 @@ func (d *Drainer) memberChanged(old, now *corev1.Pod) {
 		return
 	}
 	for _, n := range d.expecting[w] {
-		// Creation times are whole seconds.
-		if now.Spec.NodeName != n.name && !now.CreationTimestamp.Time.Before(n.drain.Start.Truncate(time.Second)) && n.credit(w, time.Now()) {
+		if now.Spec.NodeName != n.name && madeSince(now, n.drain.Start) && n.credit(w, time.Now()) {
 			return
 		}
 	}

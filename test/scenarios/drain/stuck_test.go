@@ -83,7 +83,7 @@ func TestPodsThatKeepComingBackAreNotChasedForever(t *testing.T) {
 	doomed.Preempt(20 * time.Second)
 	w.Await("the power cut", doomed.Off)
 
-	if pods := w.Score().Pods; pods[0].Fate != lab.StoppedCleanly || len(pods) > 20 {
+	if pods := w.Score().Pods; pods[0].Fate != lab.StoppedCleanly || len(pods) > 8 {
 		t.Errorf("%d pods came and went; the first: %v", len(pods), pods[0])
 	}
 }
