@@ -18,8 +18,7 @@ import (
 const sigkilled = 128 + 9
 
 func TestSpotFromNoticeToPowerOff(t *testing.T) {
-	// The default margin is for a real processor. The log says how much of it this one needed.
-	s := begin(t, aws.New(), ampleBand, "drain.margin=40s")
+	s := begin(t, aws.New(), ampleBand)
 	s.Deployment(s.graceful("web"))
 	s.Deployment(s.stubborn("encoder"))
 	s.DaemonSet(s.graceful("exporter"))
