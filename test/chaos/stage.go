@@ -5,9 +5,6 @@ import (
 	"slices"
 	"time"
 
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/lastcall/lastcall/test/lab"
 )
 
@@ -123,11 +120,8 @@ func (s *stage) calm() {
 // eventually waits until wrong gives "". Lastcall's time runs only once all faults have ended.
 func (s *stage) eventually(invariant string, wrong func() string) {
 	var waited time.Duration
-	began, extensions := time.Now(), 0
+	began := time.Now()
 	for what := wrong(); what != ""; what = wrong() {
-		if waited > s.site.patience && extensions < mostDoomed && s.budgetLags() {
-			waited, extensions = 0, extensions+1
-		}
 		if waited > s.site.patience {
 			s.violated(invariant, "%s after the last fault, %s", s.site.patience, what)
 		}
@@ -136,14 +130,6 @@ func (s *stage) eventually(invariant string, wrong func() string) {
 		}
 		began = time.Now()
 	}
-}
-
-// budgetLags reports a budget that still counts an eviction. Kubernetes notes those by name,
-// so if a StatefulSet's pod is back before the controller has seen it go, one counts for 2 min.
-func (s *stage) budgetLags() bool {
-	budgets, err := s.Client.PolicyV1().PodDisruptionBudgets(s.Namespace).List(s.Context(), metav1.ListOptions{})
-	s.Must(err)
-	return slices.ContainsFunc(budgets.Items, func(b policyv1.PodDisruptionBudget) bool { return len(b.Status.DisruptedPods) > 0 })
 }
 
 func (s *stage) violated(invariant, format string, args ...any) {
