@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
 
@@ -45,6 +46,10 @@ func marked(pod *corev1.Pod) bool { return pod.Labels[MarkLabel] != "" }
 func markOf(pod *corev1.Pod) mark {
 	var m mark
 	if !marked(pod) || json.Unmarshal([]byte(pod.Annotations[MarkAnnotation]), &m) != nil {
+		return mark{}
+	}
+	// A pod's owner can write the annotation. With a name that no request can carry, Readopt would fail for ever.
+	if m.Hash != "" && len(validation.IsValidLabelValue(m.Hash))+len(validation.IsDNS1123Subdomain(m.ReplicaSet)) > 0 {
 		return mark{}
 	}
 	return m
