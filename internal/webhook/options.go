@@ -43,8 +43,9 @@ func asSaved(s string) string {
 
 func parseURL(flag, text string, schemes ...string) (*url.URL, error) {
 	u, err := url.Parse(asSaved(text))
-	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) {
-		return nil, fmt.Errorf("%s must be one URL, with a host and the scheme %s", flag, strings.Join(schemes, " or "))
+	// A query is sent as it was written, and a space in it would break the request's first line.
+	if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) || strings.Contains(u.RawQuery, " ") {
+		return nil, fmt.Errorf("%s must be one URL, with a host, no spaces, and the scheme %s", flag, strings.Join(schemes, " or "))
 	}
 	return u, nil
 }
@@ -61,6 +62,9 @@ func (o Options) proxy() (func(*http.Request) (*url.URL, error), error) {
 	return http.ProxyURL(u), nil
 }
 
+// ownHeaders are those that net/http writes itself, and would silently drop from ours.
+var ownHeaders = []string{"Host", "Content-Length", "Transfer-Encoding", "Trailer"}
+
 // header returns every header of a request to target.
 func (o Options) header(target *url.URL) (http.Header, error) {
 	pairs, err := headerPairs(asSaved(o.Headers))
@@ -76,6 +80,9 @@ func (o Options) header(target *url.URL) (http.Header, error) {
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
 			return nil, errors.New("--webhook-headers has a name or a value with a character that HTTP forbids")
+		}
+		if name = http.CanonicalHeaderKey(name); slices.Contains(ownHeaders, name) {
+			return nil, fmt.Errorf("--webhook-headers cannot set %s, which follows from the URL or the body", name)
 		}
 		req.Header.Set(name, value)
 	}
