@@ -11,6 +11,9 @@ import (
 	"github.com/lastcall/lastcall/internal/record"
 )
 
+// longestSpan is past any drain's. It keeps an Event with a missing or absurd time from overflowing the axis.
+const longestSpan = 365 * 24 * time.Hour
+
 // story is a termination in words, which the text and the page both tell.
 type story struct {
 	Termination
@@ -53,6 +56,7 @@ func tell(t Termination) story {
 		s.Rows = append(s.Rows, s.row(pod))
 		s.span = max(s.span, last(t.Drained, pod.Asked, pod.Gone, pod.Replaced).Sub(s.origin))
 	}
+	s.span = min(s.span, longestSpan)
 	slices.SortStableFunc(s.Rows, func(a, b row) int {
 		end := s.origin.Add(s.span + 1)
 		return first(a.Asked, a.Withdrawn, end).Compare(first(b.Asked, b.Withdrawn, end))
