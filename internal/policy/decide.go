@@ -45,7 +45,7 @@ func (p Policy) Decide(r *record.Record, longestGrace time.Duration, now time.Ti
 		d.wakeAt(p.expiry(*e), now)
 		action := p.ActionOn(*e)
 		if lead, ok := p.Leads[e.Kind]; ok && action >= Cordon && !e.Due && !e.Urgent {
-			if start := p.Deadline(*e).Add(-lead - longestGrace); now.Before(start) {
+			if start := p.Deadline(*e).Add(-lead).Add(-longestGrace); now.Before(start) {
 				d.wakeAt(start, now)
 				action = Taint
 			}
