@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -49,11 +50,16 @@ type override struct {
 }
 
 func (o override) Set(text string) error {
-	if o.Type() == "duration" && strings.HasPrefix(text, "-") {
+	*o.all = append(*o.all, "--"+o.name+"="+text)
+	return cmp.Or(notNegative(o.Value, text), o.Value.Set(text))
+}
+
+// notNegative refuses a duration with which a daemon would not start.
+func notNegative(flag pflag.Value, text string) error {
+	if flag.Type() == "duration" && strings.HasPrefix(text, "-") {
 		return errors.New("it must not be negative")
 	}
-	*o.all = append(*o.all, "--"+o.name+"="+text)
-	return o.Value.Set(text)
+	return nil
 }
 
 func overrideFlags(cmd *cobra.Command) *overrides {
@@ -95,6 +101,9 @@ func settingsOf(pod *corev1.Pod, given overrides) (*settings, error) {
 		err := s.flags.ParseAll(append(args, container.Args...), func(flag *pflag.Flag, value string) error {
 			if !slices.Contains(drainFlags, flag.Name) {
 				return nil
+			}
+			if err := notNegative(flag.Value, value); err != nil {
+				return fmt.Errorf("--%s: %w", flag.Name, err)
 			}
 			return s.flags.Set(flag.Name, value)
 		})
