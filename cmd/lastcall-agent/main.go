@@ -57,7 +57,7 @@ func (a *agent) Check() error {
 	}
 	a.metadataURL = strings.TrimSuffix(a.metadataURL, "/")
 	u, err := url.Parse(a.metadataURL)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.Path != "" || u.RawQuery != "" {
+	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.Path != "" || strings.ContainsAny(a.metadataURL, "?#") {
 		return fmt.Errorf("--metadata-url must be a scheme and a host, such as http://127.0.0.1:1338, not %q", a.metadataURL)
 	}
 	return nil

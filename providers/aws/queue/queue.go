@@ -83,17 +83,21 @@ var (
 	queuePath = regexp.MustCompile(`^/\d{12}/[\w-]+(\.fifo)?$`)
 	// queueHost matches sqs.REGION.amazonaws.com, its FIPS, VPC and dual-stack
 	// forms, and the older REGION.queue.amazonaws.com.
-	queueHost = regexp.MustCompile(`^https?://(?:(?:[\w-]+\.)?sqs(?:-fips)?\.)?([a-z]+(?:-[a-z]+)+-\d+)\.`)
+	queueHost = regexp.MustCompile(`^(?:(?:[\w-]+\.)?sqs(?:-fips)?\.)?([a-z]+(?:-[a-z]+)+-\d+)\.`)
 )
 
 func isQueueURL(text string) bool {
 	u, err := url.Parse(text)
-	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Host != "" && queuePath.MatchString(u.Path)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http") && u.Hostname() != "" && queuePath.MatchString(u.Path)
 }
 
 // regionOf is empty for a URL that names no region.
-func regionOf(url string) string {
-	if match := queueHost.FindStringSubmatch(url); match != nil {
+func regionOf(text string) string {
+	u, err := url.Parse(text)
+	if err != nil {
+		return ""
+	}
+	if match := queueHost.FindStringSubmatch(u.Hostname()); match != nil {
 		return match[1]
 	}
 	return ""

@@ -52,7 +52,7 @@ type queue struct {
 func open(address, manager string) (providers.Queue, error) {
 	u, err := url.Parse(address)
 	// The address is not quoted, in case it holds a signature.
-	if err != nil || u.Scheme != "https" || u.Host == "" || strings.Trim(u.Path, "/") == "" || u.RawQuery != "" {
+	if err != nil || u.Scheme != "https" || u.Hostname() == "" || strings.Trim(u.Path, "/") == "" || u.RawQuery != "" {
 		return nil, errors.New("want a queue of the form https://ACCOUNT.queue.core.windows.net/NAME, without a shared access signature")
 	}
 	where, err := cloudOf(u.Hostname(), manager)
@@ -88,7 +88,7 @@ func cloudOf(host, manager string) (cloud.Configuration, error) {
 	}
 	service := known.Services[cloud.ResourceManager]
 	if manager != "" {
-		if u, err := url.Parse(manager); err != nil || u.Scheme != "https" || u.Host == "" {
+		if u, err := url.Parse(manager); err != nil || u.Scheme != "https" || u.Hostname() == "" || strings.ContainsAny(manager, "?#") {
 			return cloud.Configuration{}, fmt.Errorf("--azure-resource-manager is %q: want https://HOST", manager)
 		}
 		service.Endpoint = manager

@@ -31,7 +31,7 @@ type compute struct {
 var errNoInstance = errors.New("no such instance")
 
 func newCompute(endpoint string) (*compute, error) {
-	if u, err := url.Parse(endpoint); err != nil || u.Host == "" || (u.Scheme != "https" && u.Scheme != "http") {
+	if u, err := url.Parse(endpoint); err != nil || u.Hostname() == "" || (u.Scheme != "https" && u.Scheme != "http") || strings.ContainsAny(endpoint, "?#") {
 		return nil, fmt.Errorf("--gcp-compute-endpoint is %q: want a scheme and a host", endpoint)
 	}
 	client, err := httptransport.NewClient(&httptransport.Options{

@@ -191,6 +191,8 @@ func TestWrongSettingsAreNamed(t *testing.T) {
 	for want, args := range map[string][]string{
 		"projects/PROJECT/subscriptions/NAME": {"projects/p/topics/t"},
 		"--gcp-compute-endpoint":              {project.Queue(), "--gcp-compute-endpoint=compute"},
+		`"http://127.0.0.1?"`:                 {project.Queue(), "--gcp-compute-endpoint=http://127.0.0.1?"},
+		`"http://:0"`:                         {project.Queue(), "--gcp-compute-endpoint=http://:0"},
 		"--gcp-preemption-notice":             {project.Queue(), "--gcp-preemption-notice=-1s"},
 	} {
 		if _, err := rig.OpenQueue(t, Cloud, project.Env(), args[0], args[1:]...); err == nil || !strings.Contains(err.Error(), want) {

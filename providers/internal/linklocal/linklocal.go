@@ -31,7 +31,7 @@ type Client struct {
 func New(base string, header http.Header) (*Client, error) {
 	base = strings.TrimSuffix(base, "/")
 	u, err := url.Parse(base)
-	if err != nil || u.Host == "" || (base != "http://"+u.Host && base != "https://"+u.Host) {
+	if err != nil || u.Hostname() == "" || (base != "http://"+u.Host && base != "https://"+u.Host) {
 		return nil, fmt.Errorf("metadata URL %q: want only a scheme and a host, such as %s", base, Address)
 	}
 	return &Client{base: base, header: header, http: &http.Client{
