@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/term"
 )
@@ -53,14 +52,18 @@ func (s Style) Text(text string) Span {
 type Console struct {
 	to     io.Writer
 	colour bool
+	width  int // of the terminal, or 0 for no limit
 	err    error
 }
 
 // New uses colour if to is a terminal, unless NO_COLOR is set or TERM is dumb.
 func New(to io.Writer) *Console {
-	file, ok := to.(*os.File)
-	terminal := ok && term.IsTerminal(int(file.Fd()))
-	return &Console{to: to, colour: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	c := &Console{to: to}
+	if file, ok := to.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		c.colour = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+		c.width, _, _ = term.GetSize(int(file.Fd())) // one that cannot say has no limit
+	}
+	return c
 }
 
 // Write passes bytes on as they are, for formats that do their own escaping.
@@ -85,32 +88,6 @@ func (c *Console) Line(spans ...Span) {
 		}
 	}
 	_, _ = c.Write([]byte(strings.TrimRight(line.String(), " ") + "\n")) // see Err
-}
-
-// Table prints rows in columns. text/tabwriter would count the colour codes as text.
-func (c *Console) Table(rows [][]Span) {
-	widths := map[int]int{}
-	for _, row := range rows {
-		for i, cell := range row {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell.text))
-		}
-	}
-	for _, row := range rows {
-		var spans []Span
-		for i, cell := range row {
-			spans = append(spans, cell, Span{text: strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell.text)+2)})
-		}
-		c.Line(spans...)
-	}
-}
-
-// Header is a table's first row.
-func Header(names ...string) []Span {
-	row := make([]Span, len(names))
-	for i, name := range names {
-		row[i] = Dim.Text(name)
-	}
-	return row
 }
 
 // JSON prints a value for programs.

@@ -22,6 +22,19 @@ func TestColourDoesNotMoveColumns(t *testing.T) {
 	}
 }
 
+func TestTimelineFoldsOnlyWhereItWouldWrap(t *testing.T) {
+	rows := [][]Span{Header("POD", "0s", "AT", "WHY"), Header("shop/web", "·█", "~8s", "alone"), Header("", "", "1m25s", "late")}
+	whole := "POD       0s  AT     WHY\nshop/web  ·█  ~8s    alone\n              1m25s  late\n"
+	folded := "POD       0s\n  AT     WHY\nshop/web  ·█\n  ~8s    alone\n  1m25s  late\n"
+	for width, want := range map[int]string{0: whole, 26: whole, 25: folded} {
+		var out strings.Builder
+		(&Console{to: &out, width: width}).Timeline(rows)
+		if out.String() != want {
+			t.Errorf("at %d columns, got:\n%swant:\n%s", width, out.String(), want)
+		}
+	}
+}
+
 func TestDuration(t *testing.T) {
 	for text, want := range map[string]string{
 		"0s": "0s", "-20ms": "0s", "440ms": "0.4s", "10s": "10s", "59.99s": "1m", "90s": "1m30s", "10m": "10m", "1h": "1h", "1h10m": "1h10m", "-72h": "-72h",

@@ -41,7 +41,7 @@ func Show(c *console.Console, f Forecast) {
 		rows = append(rows, f.rows(axis, pod)...)
 	}
 	c.Line()
-	c.Table(rows)
+	c.Timeline(rows)
 	if f.NoRoom {
 		c.Line()
 		c.Line(console.Yellow.Text("No other node takes pods, so no replacement becomes Ready."))

@@ -38,7 +38,7 @@ func Show(c *console.Console, t Termination) {
 	c.Line(console.Plain.Text(strings.Join(steps, " → ")))
 	if len(s.Rows) > 0 {
 		c.Line()
-		c.Table(s.table())
+		c.Timeline(s.table())
 	}
 
 	var notes [][]console.Span
