@@ -79,23 +79,43 @@ func TestMissingHistoryIsNamed(t *testing.T) {
 	}
 }
 
-func TestOnlyPodsMadeForTheDrainCountAsReplacements(t *testing.T) {
-	pod := func(owner string, made, ready int) *corev1.Pod {
-		return &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{
-				CreationTimestamp: metav1.NewTime(at(made)),
-				OwnerReferences:   []metav1.OwnerReference{{Kind: "StatefulSet", Name: owner, Controller: new(true)}},
-			},
-			Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(at(ready))}}},
+func pod(owner string, made, ready int) *corev1.Pod {
+	return &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			CreationTimestamp: metav1.NewTime(at(made)),
+			OwnerReferences:   []metav1.OwnerReference{{Kind: "StatefulSet", Name: owner, Controller: new(true)}},
+		},
+		Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(at(ready))}}},
+	}
+}
+
+func TestALaterPodIsNotTakenForTheReplacement(t *testing.T) {
+	for name, c := range map[string]struct {
+		made, otherDrain int
+		want             time.Time
+	}{
+		"made for it":                      {made: 12, otherDrain: 20, want: at(14)},
+		"made for it, in a mass reclaim":   {made: 12, otherDrain: 11, want: at(14)},
+		"made for a later drain":           {made: 21, otherDrain: 20},
+		"made long after, in a slow drain": {made: 200},
+	} {
+		drain := Termination{Node: "a", Cordoned: at(10), Drained: at(300), Pods: []drainer.History{{Workload: "StatefulSet/db", Asked: at(10), Gone: at(12)}}}
+		other := Termination{Node: "b", Pods: []drainer.History{{Workload: "StatefulSet/db", Asked: at(c.otherDrain)}}}
+		drain.credit(map[string][]*corev1.Pod{"": {pod("db", c.made, c.made+2)}}, removals([]Termination{drain, other}))
+		if got := drain.Pods[0].Replaced; !got.Equal(c.want) {
+			t.Errorf("%s: replaced at %v, want %v", name, got, c.want)
 		}
 	}
+}
+
+func TestOnlyPodsMadeForTheDrainCountAsReplacements(t *testing.T) {
 	drain := Termination{Node: "a", Cordoned: at(10), Drained: at(20), Pods: []drainer.History{
 		{Workload: "StatefulSet/db", Asked: at(10), Replaced: at(14)},
 		{Workload: "StatefulSet/db", Asked: at(18)},
 		{Workload: "StatefulSet/db", Asked: at(15)},
 	}}
 	old, credited, wanted, other, rollout := pod("db", 0, 12), pod("db", 11, 14), pod("db", 16, 25), pod("cache", 16, 17), pod("db", 600, 601)
-	drain.credit(map[string][]*corev1.Pod{"": {rollout, wanted, old, other, credited}})
+	drain.credit(map[string][]*corev1.Pod{"": {rollout, wanted, old, other, credited}}, nil)
 	if got := drain.Pods; !got[0].Replaced.Equal(at(14)) || !got[1].Replaced.IsZero() || !got[2].Replaced.Equal(at(25)) {
 		t.Errorf("got %+v", got)
 	}

@@ -210,7 +210,7 @@ func (s story) notes() []string {
 		notes = append(notes, "No pod is on record: the node had none, or they left before Lastcall restarted.")
 	}
 	if n := count(func(p drainer.History) bool { return p.Outcome == drainer.Removed }); n > 0 {
-		notes = append(notes, "History is missing for "+console.Count(n, "removed pod")+": the request came from something else, or from before Lastcall restarted.")
+		notes = append(notes, "History is missing for "+console.Count(n, "removed pod")+": another tool, or another of Lastcall's processes, sent the request.")
 	}
 	if n := count(awaitsReplacement); n > 0 {
 		notes = append(notes, "No Ready replacement is known for "+console.Count(n, "pod")+".")
