@@ -56,6 +56,10 @@ run "metadata_mode_makes_hooks_but_no_queue" {
     condition     = output.queue_url == null && length(aws_cloudwatch_event_rule.this) == 0 && keys(output.role_arns) == ["agent"] && length(aws_autoscaling_lifecycle_hook.terminate) == 1
     error_message = "Metadata mode needs a hook and the agents' role, and nothing else."
   }
+  assert {
+    condition     = yamldecode(output.helm_values).aws.hookNames == [aws_autoscaling_lifecycle_hook.terminate[0].name]
+    error_message = "The values must name our hook, and not in extraArgs, which a user's own would replace."
+  }
 }
 
 run "a_pattern_is_no_group" {

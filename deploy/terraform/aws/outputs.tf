@@ -10,11 +10,10 @@ output "role_arns" {
 
 output "helm_values" {
   description = "A values file for the chart."
-  value = yamlencode(merge({ mode = var.mode }, { for program, role in aws_iam_role.this : program => merge(
+  # Other hooks on the same groups, such as EKS's own, are not ours to complete.
+  value = yamlencode(merge({ mode = var.mode, aws = { hookNames = [local.hook] } }, { for program, role in aws_iam_role.this : program => merge(
     { for queue in aws_sqs_queue.this : "url" => queue.url if program == "queue" },
     {
-      # Other hooks on the same groups, such as EKS's own, are not ours to complete.
-      extraArgs = ["--hook-names=${local.hook}"]
       serviceAccount = {
         name        = var.service_accounts[program]
         annotations = local.irsa ? { "eks.amazonaws.com/role-arn" = role.arn } : {}
