@@ -60,12 +60,16 @@ func (c *Cluster) attempt(step Step, now time.Time) *attempt {
 
 // request waits its turn and sends the step, with the grace that fits by then.
 func (d *Drainer) request(n *nodeDrain, drain Drain, step Step, budgeted bool, shortest time.Duration) (Step, time.Time, error) {
+	turns := d.turns
+	if step.leads {
+		turns = d.leadingTurns
+	}
 	select {
-	case d.turns <- struct{}{}:
+	case turns <- struct{}{}:
 	case <-n.ctx.Done():
 		return step, time.Time{}, n.ctx.Err()
 	}
-	next := sync.OnceFunc(func() { <-d.turns })
+	next := sync.OnceFunc(func() { <-turns })
 	defer next()
 	defer time.AfterFunc(slowAfter, next).Stop()
 

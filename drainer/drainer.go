@@ -14,7 +14,7 @@ import (
 type Options struct {
 	Rules
 	// Node, if set, is the only node that will be drained. The Drainer then watches
-	// nothing until it is needed, and only the namespaces that have pods there.
+	// nothing until it is needed, and only the workloads that have pods there.
 	// Otherwise it watches the whole cluster from the start.
 	Node string
 	// DryRun plans and observes, and sends nothing.
@@ -31,7 +31,8 @@ type Drainer struct {
 	ctx     context.Context
 	client  rest.Interface
 	options Options
-	turns   chan struct{}
+	// turns and leadingTurns bound the requests under way.
+	turns, leadingTurns chan struct{}
 
 	mu      sync.Mutex
 	cluster *Cluster
@@ -73,7 +74,7 @@ func New(ctx context.Context, client rest.Interface, o Options) *Drainer {
 	}
 	d := &Drainer{
 		ctx: ctx, client: client, options: o,
-		turns:     make(chan struct{}, atOnce),
+		turns: make(chan struct{}, atOnce), leadingTurns: make(chan struct{}, atOnce),
 		drains:    map[string]*nodeDrain{},
 		waiting:   map[string]*nodeDrain{},
 		dependent: index[Workload, string, *nodeDrain]{},

@@ -171,3 +171,25 @@ func TestOvertimeDrainWaitsOutEachGrace(t *testing.T) {
 		t.Errorf("done %v, wake after %s; want to wait until %s", plan.Done, plan.Wake.Sub(t0), 65*time.Second)
 	}
 }
+
+func TestOnePodOfADeploymentGoesAheadUntilItsReplacementIsMade(t *testing.T) {
+	c := NewCluster(deploymentOf("a", 4), draining("m"), podOf("Deployment", "a", 0, "n", kept),
+		podOf("Deployment", "a", 1, "n"), podOf("Deployment", "a", 2, "n"), podOf("Deployment", "a", 3, "m"))
+	expect := func(node string, now float64, want string) Plan {
+		t.Helper()
+		plan := DefaultRules().plan(c, draining(node), notice(120), knowledge{live: true, listed: t0}, at(now))
+		if got := summary(plan); got != want {
+			t.Errorf("node %s at %v s:\ngot  %s\nwant %s", node, now, got, want)
+		}
+		return plan
+	}
+	c.Add(draining("n"))
+	first := expect("n", 0, "a-0 wait LastServing; a-1 evict Free 30s; a-2 wait Asking")
+	c.attempt(first.Steps[1], t0)
+	if plan := expect("m", 0.5, "a-3 wait Asking"); !plan.Wake.Equal(at(1)) {
+		t.Errorf("it looks again after %s, want 1s", plan.Wake.Sub(t0))
+	}
+	expect("m", 1, "a-3 evict Free 30s") // a quota may refuse the replacement
+	c.Add(podOf("Deployment", "a", 4, "", unready))
+	expect("m", 0.5, "a-3 evict Free 30s")
+}

@@ -8,9 +8,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// agreeWithin is how long a node waits for another to mark the pod that stays, before
-// it marks its own.
-const agreeWithin = 2 * time.Second
+const (
+	// agreeWithin is how long a node waits for another to mark the pod that stays, before
+	// it marks its own.
+	agreeWithin = 2 * time.Second
+	// headStart is the longest that a Deployment's pods wait for its first replacement to be made.
+	headStart = time.Second
+)
 
 // workload is where one workload's pods stand, as seen from the node being planned.
 type workload struct {
@@ -22,6 +26,9 @@ type workload struct {
 	// firstHere the best on this node. shared says that some are on other nodes.
 	first, firstHere *corev1.Pod
 	shared           bool
+	// makingWay says that one of its pods has been asked to go, and succeeded that one is
+	// on its way to serving elsewhere.
+	makingWay, succeeded bool
 	// stuck gives the scheduler's reason, if it cannot place one of the pods.
 	stuck string
 }
@@ -41,6 +48,7 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 		if p.cluster.serving(member) {
 			w.firstHere = firstInLine(w.firstHere, member)
 		}
+		w.makingWay = w.makingWay || p.cluster.attemptOn(member.UID).removing()
 	}
 	w.first = w.firstHere
 	var homeless *corev1.Pod
@@ -50,8 +58,11 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 			continue
 		}
 		w.all = append(w.all, member)
-		w.livesElsewhere = w.livesElsewhere || (!terminating(member) && !finished(member))
-		switch node := p.cluster.nodes[member.Spec.NodeName]; {
+		node, lives := p.cluster.nodes[member.Spec.NodeName], !terminating(member) && !finished(member)
+		w.livesElsewhere = w.livesElsewhere || lives
+		w.makingWay = w.makingWay || p.cluster.attemptOn(member.UID).removing()
+		w.succeeded = w.succeeded || (lives && (node == nil || !drainedByUs(node)))
+		switch {
 		case condition(member, corev1.PodScheduled).Status == corev1.ConditionFalse:
 			homeless = firstInLine(homeless, member)
 		case !p.cluster.serving(member):
@@ -119,6 +130,24 @@ func (p *planner) keepServing(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 		step.Action = Keep
 	}
 	return step, true
+}
+
+// needsSuccessor reports a Deployment that serves only from draining nodes, and has no pod
+// on its way to another.
+func (p *planner) needsSuccessor(pod *corev1.Pod) bool {
+	w := p.workload(pod)
+	return p.KeepServing && w.first != nil && !w.servesElsewhere && !w.succeeded && p.cluster.deployments[WorkloadOf(pod)] != nil
+}
+
+// awaitSuccessor lets one pod of such a Deployment go ahead of the rest. Controllers and
+// the scheduler work in order, and so reach every app's first replacement, which its last
+// pod waits for, before any app's second.
+func (p *planner) awaitSuccessor(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
+	until := earliest(giveUp, p.listed.Add(headStart))
+	if !p.now.Before(until) || !p.needsSuccessor(pod) || !p.workload(pod).makingWay {
+		return Step{}, false
+	}
+	return Step{Action: Wait, Reason: Asking, Detail: "its turn is next", Until: giveUp, wake: until}, true
 }
 
 // whyFree says why a pod may go, which is worth knowing when its workload stops serving.

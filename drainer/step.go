@@ -40,6 +40,8 @@ type Step struct {
 
 	// wake is when to look again, if that is before Until.
 	wake time.Time
+	// leads says that the request brings about its workload's first replacement.
+	leads bool
 }
 
 // Action is a thing to do to a pod.

@@ -41,7 +41,7 @@ func trimNode(node *corev1.Node) {
 }
 
 func trimDeployment(d *appsv1.Deployment) {
-	d.Labels, d.Annotations, d.Spec.Selector, d.Spec.Template = nil, nil, nil, corev1.PodTemplateSpec{}
+	d.Labels, d.Annotations, d.Spec.Template = nil, nil, corev1.PodTemplateSpec{}
 }
 
 func trimService(s *corev1.Service) {

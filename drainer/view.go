@@ -24,6 +24,8 @@ type view struct {
 	cancel  context.CancelFunc
 	watches map[string]progress // by resource and namespace
 	pods    progress
+	// siblings has the watch of each workload's pods, unless pods has them all.
+	siblings map[Workload]progress
 }
 
 type progress interface {
@@ -33,7 +35,7 @@ type progress interface {
 
 // open starts an empty view, with only the pods of the node or nodes.
 func (d *Drainer) open() {
-	v := &view{d: d, watches: map[string]progress{}}
+	v := &view{d: d, watches: map[string]progress{}, siblings: map[Workload]progress{}}
 	v.ctx, v.cancel = context.WithCancel(d.ctx)
 	d.view, d.cluster = v, NewCluster()
 	pods := watch.Spec[*corev1.Pod]{Resource: kube.Pods, Trim: trimPod}
@@ -63,6 +65,8 @@ func (v *view) need(node string, held bool) knowledge {
 	if held {
 		needed = append(needed, v.attachments())
 	}
+	var withSiblings []*corev1.Pod
+	k := knowledge{live: true, noPods: !v.pods.Synced()}
 	for _, pod := range v.d.cluster.onNode[node] {
 		scope := ""
 		if v.d.options.Node != "" {
@@ -70,23 +74,27 @@ func (v *view) need(node string, held bool) knowledge {
 		}
 		w := WorkloadOf(pod)
 		// A node's own pods stay, and matter only if a load balancer sends to them.
-		if scope != "" && w != (Workload{}) && (!BelongsToNode(pod) || v.d.cluster.servesLocally(pod)) {
-			needed = append(needed, v.members(scope))
-		}
+		seek := scope != "" && !k.noPods && w != (Workload{}) && (!BelongsToNode(pod) || v.d.cluster.servesLocally(pod))
 		if w.Kind == "Deployment" {
-			needed = append(needed, v.deployments(scope))
+			deployments := v.deployments(scope)
+			needed = append(needed, deployments)
+			seek = seek && !loading(deployments) // it has the selector
+		}
+		if seek {
+			withSiblings = append(withSiblings, pod)
 		}
 		if len(claimsOf(pod)) > 0 {
 			needed = append(needed, v.claims(scope))
 		}
 	}
-	k := knowledge{live: true, noPods: !v.pods.Synced()}
-	for _, w := range append(needed, v.pods) {
+	for _, w := range append(append(needed, v.pods), v.siblingsOf(withSiblings)...) {
 		k.partial = k.partial || !w.Synced()
-		k.loading = k.loading || (!w.Synced() && !w.Denied())
+		k.loading = k.loading || loading(w)
 	}
 	return k
 }
+
+func loading(w progress) bool { return !w.Synced() && !w.Denied() }
 
 // common are the small lists, which are cheaper whole than namespace by namespace.
 func (v *view) common() []progress {
@@ -123,10 +131,6 @@ func (v *view) claims(namespace string) progress {
 	return feed(v, watch.Spec[*corev1.PersistentVolumeClaim]{Resource: kube.Claims, Namespace: namespace})
 }
 
-func (v *view) members(namespace string) progress {
-	return start(v, watch.Spec[*corev1.Pod]{Resource: kube.Pods, Namespace: namespace, Trim: trimPod}, v.d.memberChanged)
-}
-
 func (v *view) deployments(namespace string) progress {
 	spec := watch.Spec[*appsv1.Deployment]{Resource: kube.Deployments, Namespace: namespace, Trim: trimDeployment}
 	return start(v, spec, func(old, now *appsv1.Deployment) {
@@ -144,12 +148,17 @@ func feed[T kube.Object](v *view, spec watch.Spec[T]) progress {
 	})
 }
 
-// start begins a watch unless it is running. It calls changed with the Drainer's lock held.
+// start runs a watch unless it is running.
 func start[T kube.Object](v *view, spec watch.Spec[T], changed func(old, now T)) progress {
 	key := spec.Resource.Name + "/" + spec.Namespace
-	if running := v.watches[key]; running != nil {
-		return running
+	if v.watches[key] == nil {
+		v.watches[key] = run(v, spec, changed)
 	}
+	return v.watches[key]
+}
+
+// run begins a watch, which calls changed with the Drainer's lock held.
+func run[T kube.Object](v *view, spec watch.Spec[T], changed func(old, now T)) progress {
 	locked := func(f func()) {
 		v.d.mu.Lock()
 		defer v.d.mu.Unlock()
@@ -169,8 +178,7 @@ func start[T kube.Object](v *view, spec watch.Spec[T], changed func(old, now T))
 			}
 		})
 	}
-	v.watches[key] = watch.Start(v.ctx, spec)
-	return v.watches[key]
+	return watch.Start(v.ctx, spec)
 }
 
 func swap[T comparable](old, now T, set func(T, bool)) {
