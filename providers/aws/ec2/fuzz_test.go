@@ -11,7 +11,8 @@ func FuzzProviderID(f *testing.F) {
 	f.Add("aws:///us-east-1a/0123-4567/fargate-ip-10-0-0-1.ec2.internal")
 	f.Fuzz(func(t *testing.T, providerID string) {
 		id, ok := Instance(providerID)
-		if ok != (id != "") || ok && !(strings.HasPrefix(providerID, "aws://") && strings.HasSuffix(providerID, "/"+id)) {
+		part := strings.HasPrefix(providerID, "aws://") && strings.HasSuffix(providerID, "/"+id)
+		if ok != (id != "") || (ok && !part) {
 			t.Fatalf("got %q, %t", id, ok)
 		}
 		if again, _ := Instance("aws:///zone/" + id); again != id || url.QueryEscape(id) != id {
