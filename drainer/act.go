@@ -38,8 +38,11 @@ func (d *Drainer) begin(n *nodeDrain, step Step, now time.Time) {
 		if a.result == accepted {
 			d.acted(n, step, sent)
 		}
-		n.wake()
-		d.wakeWorkload(WorkloadOf(step.Pod))
+		// Plans have counted on the pod's going since it was asked, and only a budget takes turns.
+		if !a.removing() || a.result == vanished || budgeted {
+			n.wake()
+			d.wakeWorkload(WorkloadOf(step.Pod))
+		}
 	})
 }
 
@@ -52,6 +55,9 @@ func (c *Cluster) attempt(step Step, now time.Time) *attempt {
 			failures: growing(100*time.Millisecond, time.Second),
 		}
 		c.attempts[step.Pod.UID] = a
+	}
+	if step.leads {
+		c.leading[WorkloadOf(step.Pod)] = true
 	}
 	a.action, a.result, a.sent, a.podVersion = step.Action, pending, now, step.Pod.ResourceVersion
 	a.budget, a.budgetVersion = budgetState(c.Budgets(step.Pod))

@@ -32,6 +32,10 @@ type Cluster struct {
 	hashRules   map[types.NamespacedName]*networkingv1.NetworkPolicy
 
 	attempts map[types.UID]*attempt
+	// expected are the nodes that this process drains, which the watch may not show yet.
+	expected map[string]bool
+	// leading are the workloads whose first replacement has been asked for, and not seen yet.
+	leading map[Workload]bool
 }
 
 // NewCluster returns a Cluster that holds the objects.
@@ -49,6 +53,8 @@ func NewCluster(objects ...runtime.Object) *Cluster {
 		balanced:    map[types.NamespacedName]bool{},
 		hashRules:   map[types.NamespacedName]*networkingv1.NetworkPolicy{},
 		attempts:    map[types.UID]*attempt{},
+		expected:    map[string]bool{},
+		leading:     map[Workload]bool{},
 	}
 	for _, object := range objects {
 		c.Add(object)
@@ -122,8 +128,8 @@ func (c *Cluster) Services(pod *corev1.Pod) []*corev1.Service { return c.service
 func (c *Cluster) LongestGrace(node string) time.Duration {
 	var longest time.Duration
 	for _, pod := range c.onNode[node] {
-		if !BelongsToNode(pod) && !finished(pod) {
-			longest = max(longest, OwnGrace(pod))
+		if grace := OwnGrace(pod); grace > longest && !BelongsToNode(pod) && !finished(pod) {
+			longest = grace
 		}
 	}
 	return longest

@@ -89,6 +89,16 @@ func New(ctx context.Context, client rest.Interface, o Options) *Drainer {
 	return d
 }
 
+// Expect says that a node will be stepped soon, so that until Stop no other node's plan
+// counts on its pods. Of nodes that are cordoned together, announce all before stepping
+// any: the watch that would show their taints lags most at such a moment.
+func (d *Drainer) Expect(node string, wake func()) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.follow(node, wake)
+	d.cluster.expected[node] = true
+}
+
 // Step plans a node, which the caller has cordoned and given the [Taint], and starts the
 // requests that are due. It does not block.
 // Call it again at the plan's Wake and whenever wake is called, which
@@ -119,7 +129,11 @@ func (d *Drainer) Step(node *corev1.Node, drain Drain, wake func()) Plan {
 		if step.Action != Wait && step.Action != Leave && !d.options.DryRun {
 			d.begin(n, step, now)
 		}
-		if stays := !terminating(step.Pod) && !d.cluster.attemptOn(step.Pod.UID).removing(); stays && (step.Action != Leave || unexcluded) {
+		last := d.cluster.attemptOn(step.Pod.UID)
+		if last.result == pending {
+			plan.wakeAt(now.Add(confirmWithin), now) // since its acceptance wakes nobody
+		}
+		if stays := !terminating(step.Pod) && !last.removing(); stays && (step.Action != Leave || unexcluded) {
 			workloads = append(workloads, WorkloadOf(step.Pod))
 		}
 	}
@@ -186,10 +200,15 @@ func (d *Drainer) Stop(node string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.drains, node)
+	if d.cluster.expected[node] {
+		delete(d.cluster.expected, node)
+		d.wakeWaiting()
+	}
 	d.depend(n, nil, false)
 	for uid, p := range n.pods {
 		delete(d.cluster.attempts, uid)
 		d.expecting.set(p.workload, node, n, false)
+		d.endLead(p.workload)
 	}
 	if d.options.Node != "" {
 		d.view.cancel()

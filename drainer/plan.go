@@ -80,10 +80,7 @@ func (r Rules) plan(c *Cluster, node *corev1.Node, d Drain, k knowledge, now tim
 			}
 			step := p.step(pod)
 			step.Pod, step.Trouble = pod, p.troubled(pod, step)
-			if step.Action != Wait && step.Action != Leave && p.needsSuccessor(pod) {
-				step.leads = true
-				p.workload(pod).makingWay = p.workload(pod).makingWay || step.Action == Evict
-			}
+			p.lead(&step)
 			plan.Steps[i] = step
 			p.ordinary = p.ordinary || (!Critical(pod) && step.Action != Leave)
 			plan.wakeAt(step.Until, now)
@@ -190,7 +187,7 @@ func (p *planner) held(pod *corev1.Pod, lastCall time.Time) (Step, bool) {
 		if step, ok := p.keepServing(pod, giveUp); ok {
 			return step, true
 		}
-		if step, ok := p.awaitSuccessor(pod, giveUp); ok {
+		if step, ok := p.follow(pod, giveUp); ok {
 			return step, true
 		}
 	}

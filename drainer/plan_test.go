@@ -172,7 +172,7 @@ func TestOvertimeDrainWaitsOutEachGrace(t *testing.T) {
 	}
 }
 
-func TestOnePodOfADeploymentGoesAheadUntilItsReplacementIsMade(t *testing.T) {
+func TestOnePodOfEachStrandedDeploymentGoesAheadOfTheRest(t *testing.T) {
 	c := NewCluster(deploymentOf("a", 4), draining("m"), podOf("Deployment", "a", 0, "n", kept),
 		podOf("Deployment", "a", 1, "n"), podOf("Deployment", "a", 2, "n"), podOf("Deployment", "a", 3, "m"))
 	expect := func(node string, now float64, want string) Plan {
@@ -191,5 +191,8 @@ func TestOnePodOfADeploymentGoesAheadUntilItsReplacementIsMade(t *testing.T) {
 	}
 	expect("m", 1, "a-3 evict Free 30s") // a quota may refuse the replacement
 	c.Add(podOf("Deployment", "a", 4, "", unready))
+	c.leading = map[Workload]bool{{"shop", "Deployment", "another"}: true}
+	expect("m", 0.5, "a-3 wait Asking")
+	clear(c.leading)
 	expect("m", 0.5, "a-3 evict Free 30s")
 }

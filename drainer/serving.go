@@ -8,13 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-const (
-	// agreeWithin is how long a node waits for another to mark the pod that stays, before
-	// it marks its own.
-	agreeWithin = 2 * time.Second
-	// headStart is the longest that a Deployment's pods wait for its first replacement to be made.
-	headStart = time.Second
-)
+// agreeWithin is how long a node waits for another to mark the pod that stays, before
+// it marks its own.
+const agreeWithin = 2 * time.Second
 
 // workload is where one workload's pods stand, as seen from the node being planned.
 type workload struct {
@@ -59,14 +55,15 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 		}
 		w.all = append(w.all, member)
 		node, lives := p.cluster.nodes[member.Spec.NodeName], !terminating(member) && !finished(member)
+		draining := p.cluster.expected[member.Spec.NodeName] || (node != nil && drainedByUs(node))
 		w.livesElsewhere = w.livesElsewhere || lives
 		w.makingWay = w.makingWay || p.cluster.attemptOn(member.UID).removing()
-		w.succeeded = w.succeeded || (lives && (node == nil || !drainedByUs(node)))
+		w.succeeded = w.succeeded || (lives && !draining)
 		switch {
 		case condition(member, corev1.PodScheduled).Status == corev1.ConditionFalse:
 			homeless = firstInLine(homeless, member)
 		case !p.cluster.serving(member):
-		case node != nil && drainedByUs(node):
+		case draining:
 			w.first, w.shared = firstInLine(w.first, member), true
 		case node == nil || !DrainedByOthers(node):
 			w.servesElsewhere = true
@@ -130,24 +127,6 @@ func (p *planner) keepServing(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 		step.Action = Keep
 	}
 	return step, true
-}
-
-// needsSuccessor reports a Deployment that serves only from draining nodes, and has no pod
-// on its way to another.
-func (p *planner) needsSuccessor(pod *corev1.Pod) bool {
-	w := p.workload(pod)
-	return p.KeepServing && w.first != nil && !w.servesElsewhere && !w.succeeded && p.cluster.deployments[WorkloadOf(pod)] != nil
-}
-
-// awaitSuccessor lets one pod of such a Deployment go ahead of the rest. Controllers and
-// the scheduler work in order, and so reach every app's first replacement, which its last
-// pod waits for, before any app's second.
-func (p *planner) awaitSuccessor(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
-	until := earliest(giveUp, p.listed.Add(headStart))
-	if !p.now.Before(until) || !p.needsSuccessor(pod) || !p.workload(pod).makingWay {
-		return Step{}, false
-	}
-	return Step{Action: Wait, Reason: Asking, Detail: "its turn is next", Until: giveUp, wake: until}, true
 }
 
 // whyFree says why a pod may go, which is worth knowing when its workload stops serving.

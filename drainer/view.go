@@ -199,7 +199,10 @@ func (d *Drainer) residentChanged(old, now *corev1.Pod) {
 	}
 	if n := d.drains[pod.Spec.NodeName]; n != nil {
 		n.seen(old, now, time.Now())
-		n.wake()
+		// What a stopping pod reports on its way out changes no plan.
+		if old == nil || now == nil || !terminating(old) || d.cluster.gone(now) {
+			n.wake()
+		}
 	}
 }
 
@@ -213,12 +216,15 @@ func standing(pod *corev1.Pod) podStanding {
 	if pod == nil {
 		return podStanding{}
 	}
-	return podStanding{true, ready(pod), terminating(pod), finished(pod), pod.Annotations[MarkAnnotation], condition(pod, corev1.PodScheduled).Message}
+	return podStanding{true, ready(pod), terminating(pod), finished(pod) && !terminating(pod), pod.Annotations[MarkAnnotation], condition(pod, corev1.PodScheduled).Message}
 }
 
 func (d *Drainer) memberChanged(old, now *corev1.Pod) {
 	swap(old, now, d.cluster.setMember)
 	w := WorkloadOf(cmp.Or(now, old))
+	if old == nil {
+		d.endLead(w)
+	}
 	if standing(old) != standing(now) {
 		d.wakeWorkload(w)
 	}

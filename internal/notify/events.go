@@ -28,6 +28,8 @@ const (
 	// maxTimeline stays under the 256 KiB that an object's annotations may take.
 	maxTimeline = 240 << 10
 	maxMessage  = 1024
+	// podLag lets the requests that pods' Events tell of, and what those set off, go first.
+	podLag = 300 * time.Millisecond
 )
 
 // events writes Events in the background. client-go's recorder is no use here: it drops a
@@ -52,9 +54,9 @@ func newEvents(client rest.Interface, o Options, log *slog.Logger) *events {
 		e.routine.SetLimit(rate.Inf)
 	}
 	// Few writers, so that Events never compete with evictions for the API server.
-	go e.write(e.nodes)
-	go e.write(e.nodes)
-	go e.write(e.pods)
+	go e.write(e.nodes, 0)
+	go e.write(e.nodes, 0)
+	go e.write(e.pods, podLag)
 	return e
 }
 
@@ -117,8 +119,9 @@ func (e *events) queue(to chan<- *corev1.Event, event *corev1.Event) {
 	}
 }
 
-func (e *events) write(from <-chan *corev1.Event) {
+func (e *events) write(from <-chan *corev1.Event, lag time.Duration) {
 	for event := range from {
+		time.Sleep(time.Until(event.FirstTimestamp.Add(lag)))
 		err := backoff.Retry(func() error {
 			ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 			defer cancel()

@@ -12,6 +12,9 @@ import (
 	"github.com/lastcall/lastcall/internal/timeline"
 )
 
+// showAfter keeps a drain's condition out of the way of its cordons and first evictions.
+const showAfter = 2 * time.Second
+
 // announce tells of each phase between the last record that anyone told of and this one.
 func (p *pass) announce(before record.Record) {
 	if p.told != nil {
@@ -74,6 +77,10 @@ func (p *pass) show() {
 	// Showing each state once keeps two processes with different settings from taking turns.
 	state := "(" + reason + ") " + message
 	if p.draft != nil || p.shown == state || p.DryRun {
+		return
+	}
+	if due := p.rec.Started.Add(showAfter); p.rec.Phase == record.Draining && p.now.Before(due) {
+		p.wakeAt(due)
 		return
 	}
 	if time.Now().Before(p.retryAt) && p.shown == "" {

@@ -130,6 +130,8 @@ func (p *pass) decide() {
 
 // drain takes the drain one step on.
 func (p *pass) drain() {
+	p.drainer.Expect(p.name, p.nudge)
+	p.expected = true
 	gathering := p.gathering(p.name, time.Now())
 	if !p.stepping && gathering && p.now.Before(p.rec.Started.Add(gatherFor)) {
 		p.wakeAt(time.Now().Add(quietFor / 2))

@@ -12,15 +12,15 @@ import (
 // undrain ends a drain that was called off, or that the node has come back from. The
 // node's own marks have gone with the write; this sees to its pods.
 func (p *pass) undrain() {
-	if p.stepping || !p.Policy.Scheduled(&p.rec) {
+	if p.expected || !p.Policy.Scheduled(&p.rec) {
 		p.drainer.Stop(p.name)
 	}
-	if p.stepping && p.Policy.Scheduled(&p.rec) {
+	if p.expected && p.Policy.Scheduled(&p.rec) {
 		p.nudge() // to follow its pods again, for the notice that is left
 	}
 	p.mu.Lock()
 	orphans := (p.orphans || p.stepping) && !p.DryRun
-	p.orphans, p.stepping = false, false
+	p.orphans, p.expected, p.stepping = false, false, false
 	p.mu.Unlock()
 	if !orphans {
 		return
@@ -57,7 +57,8 @@ func (r *Reconciler) sweep() {
 func (p *pass) depart() {
 	p.holds.ReleaseAll(p.name)
 	p.drainer.Stop(p.name)
-	p.uid, p.written, p.draft, p.told, p.stepping, p.shown = "", nil, nil, nil, false, ""
+	p.uid, p.written, p.draft, p.told, p.shown = "", nil, nil, nil, ""
+	p.expected, p.stepping = false, false
 }
 
 // leaveAlone ends the pass of a node that is gone, or not this Reconciler's.

@@ -23,13 +23,25 @@ const (
 	outdated                    // the node had changed, and has been read afresh
 )
 
+// storedRecord decodes the node's record once for each change, as a drain has many passes.
+func (p *pass) storedRecord() (record.Record, error) {
+	if text := p.node.Annotations[record.Annotation]; text == "" || text != p.decodedFrom {
+		rec, err := record.Read(p.node)
+		if err != nil {
+			return rec, err
+		}
+		p.decoded, p.decodedFrom = rec, text
+	}
+	return p.decoded.Clone(), nil
+}
+
 // latestRecord prefers this process's unwritten record, unless another has written since.
 func (p *pass) latestRecord() record.Record {
 	if p.draft != nil && p.base == p.node.Annotations[record.Annotation] {
 		return p.draft.Clone()
 	}
 	p.draft = nil
-	rec, err := record.Read(p.node)
+	rec, err := p.storedRecord()
 	if err != nil {
 		p.complain("ignoring a record", err)
 	}
@@ -39,7 +51,7 @@ func (p *pass) latestRecord() record.Record {
 // save writes the record and the marks, and announces what that changes. The write is
 // guarded by resourceVersion, so of two processes only one announces a phase.
 func (p *pass) save() writeResult {
-	before, unreadable := record.Read(p.node)
+	before, unreadable := p.storedRecord()
 	if unreadable != nil && len(p.rec.Notices) == 0 {
 		return stored // there is nothing to put in its place
 	}

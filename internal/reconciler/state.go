@@ -22,6 +22,9 @@ type state struct {
 	uid types.UID
 	// written is the node as the latest write returned it.
 	written *corev1.Node
+	// decoded is the record in the annotation decodedFrom.
+	decoded     record.Record
+	decodedFrom string
 	// draft is a record that could not be written, and base the annotation that it grew from.
 	draft *record.Record
 	base  string
@@ -30,7 +33,8 @@ type state struct {
 	// unanswered are the records that were sent with no verdict, each with the one before it.
 	unanswered map[string]record.Record
 
-	stepping bool // the drainer has been stepped
+	expected bool // the drainer knows of the drain
+	stepping bool // and has been stepped
 	slotted  bool // the node may hold a slot, or wait for one
 	shown    string
 	awaited  string       // what the empty node was last said to wait for

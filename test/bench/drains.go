@@ -110,7 +110,13 @@ func everyReplica(w *lab.World, c contender) []figure {
 	w.Settle()
 	c.agent(w, doomed)
 	o := reclaim(w, c, doomed)
-	return []figure{seconds("Every replica of ten apps: gone", o.gone), seconds("Every replica of ten apps: outage", o.outage)}
+	// Counting from the cordon leaves out the poll, whose spread is as large as what is compared.
+	heard := w.API.Calls(lab.Match{}).Since(o.start)[0].At
+	return []figure{
+		seconds("Every replica of ten apps: gone", o.gone),
+		seconds("Every replica of ten apps: cordon to gone", o.start.Add(o.gone).Sub(heard)),
+		seconds("Every replica of ten apps: outage", o.outage),
+	}
 }
 
 // massReclaim dooms every replica of every app, with room elsewhere.

@@ -37,14 +37,20 @@ type demo struct {
 func (d *demo) play() {
 	d.openShop()
 	d.reclaimSpot()
+	d.awaitWhole()
+	d.report(d.spot.Name)
 	d.scaleInWorker()
-	d.Await("the shop to be whole", func() bool { return d.Score().Apps["cache"].Serving == 2 })
+	d.awaitWhole()
 
 	result := outcome{Score: d.Score(), counts: d.load.Stop(), hold: d.worker.Machine.Hold()}
 	result.summarize(d.out)
 	d.report()
-	d.report(d.spot.Name)
 	d.Must(result.check())
+}
+
+// awaitWhole waits for cache, which is the last to recover.
+func (d *demo) awaitWhole() {
+	d.Await("the shop to be whole", func() bool { return d.Score().Apps["cache"].Serving == 2 })
 }
 
 func (d *demo) openShop() {
@@ -99,7 +105,6 @@ func (d *demo) scaleInWorker() {
 	_, err := d.Client.PolicyV1().PodDisruptionBudgets(d.Namespace).Patch(d.Context(), "cache", types.MergePatchType,
 		[]byte(`{"spec":{"maxUnavailable":1}}`), metav1.PatchOptions{})
 	d.Must(err)
-	d.Await("cache to be whole", func() bool { return d.Score().Apps["cache"].Serving == 2 })
 
 	d.out.heading(fmt.Sprintf("2. A scale-in: a %s holds %s until it is empty", d.scaleIn, d.worker.Name))
 	d.out.note("A new node has joined, and cache's owners now allow one disruption.")
@@ -128,7 +133,7 @@ func (d *demo) follow(node *lab.Node, by *lab.Process, last string, countdown fu
 	show()
 }
 
-// report runs the operator's tool, after both Nodes are gone.
+// report runs the operator's tool, which needs no Node to tell of one.
 func (d *demo) report(args ...string) {
 	args = append([]string{"report"}, args...)
 	d.out.Line()

@@ -34,7 +34,7 @@ var Cloud = providers.MetadataCloud{
 
 // How often each signal is read. Only a spot interruption is short of time.
 const (
-	spotInterval      = 200 * time.Millisecond
+	spotInterval      = 250 * time.Millisecond
 	lifecycleInterval = time.Second
 	slowInterval      = 5 * time.Second
 )

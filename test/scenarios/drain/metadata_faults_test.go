@@ -76,7 +76,7 @@ func TestOnDemandMachineIsSeldomPolledForSpotNotices(t *testing.T) {
 
 	w.Await("several rounds of reads", func() bool { return m.Requests(aws.LifecyclePath) >= 3 })
 
-	// A spot machine is asked five times in each round, and this one once in five rounds.
+	// A spot machine is asked four times in each round, and this one once in five rounds.
 	if asked, rounds := m.Requests(aws.SpotPath), m.Requests(aws.LifecyclePath); asked > rounds {
 		t.Errorf("asked %d times in %d rounds", asked, rounds)
 	}
