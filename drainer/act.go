@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// atOnce bounds the requests under way, so that a mass reclaim waits here and is not
-	// thrown out by the API server's flow control.
+	// atOnce bounds the requests under way in each lane, so that a mass reclaim waits here
+	// and is not thrown out by the API server's flow control.
 	atOnce = 128
 	// slowAfter is when a request stops counting towards atOnce, so that a webhook which
 	// hangs on some pods holds up no others.
@@ -57,7 +57,7 @@ func (c *Cluster) attempt(step Step, now time.Time) *attempt {
 		c.attempts[step.Pod.UID] = a
 	}
 	if step.leads {
-		c.leading[WorkloadOf(step.Pod)] = true
+		c.leading[WorkloadOf(step.Pod)] = now
 	}
 	a.action, a.result, a.sent, a.podVersion = step.Action, pending, now, step.Pod.ResourceVersion
 	a.budget, a.budgetVersion = budgetState(c.Budgets(step.Pod))

@@ -34,8 +34,8 @@ type Cluster struct {
 	attempts map[types.UID]*attempt
 	// expected are the nodes that this process drains, which the watch may not show yet.
 	expected map[string]bool
-	// leading are the workloads whose first replacement has been asked for, and not seen yet.
-	leading map[Workload]bool
+	// leading has when each first replacement was asked for that has not been seen yet.
+	leading map[Workload]time.Time
 }
 
 // NewCluster returns a Cluster that holds the objects.
@@ -54,7 +54,7 @@ func NewCluster(objects ...runtime.Object) *Cluster {
 		hashRules:   map[types.NamespacedName]*networkingv1.NetworkPolicy{},
 		attempts:    map[types.UID]*attempt{},
 		expected:    map[string]bool{},
-		leading:     map[Workload]bool{},
+		leading:     map[Workload]time.Time{},
 	}
 	for _, object := range objects {
 		c.Add(object)

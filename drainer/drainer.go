@@ -31,7 +31,7 @@ type Drainer struct {
 	ctx     context.Context
 	client  rest.Interface
 	options Options
-	// turns and leadingTurns bound the requests under way.
+	// turns and leadingTurns each bound the requests under way.
 	turns, leadingTurns chan struct{}
 
 	mu      sync.Mutex
@@ -112,13 +112,16 @@ func (d *Drainer) Step(node *corev1.Node, drain Drain, wake func()) Plan {
 		n.dated = now
 	}
 	n.drain, n.cordoned = drain, node.Spec.Unschedulable
-	known := d.view.need(node.Name, drain.Held)
+	known := d.view.need(node.Name, drain.Held, !n.listed.IsZero() && !now.Before(n.listed.Add(selectorWait)))
 	if n.listed.IsZero() && !known.noPods {
 		n.listed = now
 	}
 	known.listed, known.dated, known.returned = n.listed, n.dated, n.returned
 
 	plan := d.options.plan(d.cluster, node, drain, known, now)
+	if known.loading {
+		plan.wakeAt(n.listed.Add(selectorWait), now)
+	}
 	unexcluded := !plan.Exclude && len(d.cluster.balanced) > 0
 	var workloads []Workload
 	for _, p := range n.pods {

@@ -20,14 +20,19 @@ func (p *planner) stranded(pod *corev1.Pod) bool {
 	return p.KeepServing && w.first != nil && !w.servesElsewhere && p.cluster.deployments[WorkloadOf(pod)] != nil
 }
 
-// lead notes a request that works towards a stranded Deployment's first replacement.
+// makesWay reports a pod whose going, in this drain or one beside it, calls for a replacement.
+func (p *planner) makesWay(pod *corev1.Pod) bool {
+	last := p.cluster.attemptOn(pod.UID)
+	return last.removing() && !finished(pod) && last.sent.After(p.Start.Add(-headStart))
+}
+
+// lead notes a request on the way to a stranded Deployment's first replacement.
 func (p *planner) lead(step *Step) {
-	if step.Action == Wait || step.Action == Leave || !p.stranded(step.Pod) {
+	if step.Action == Wait || step.Action == Leave || finished(step.Pod) || !p.stranded(step.Pod) {
 		return
 	}
-	if w := p.workload(step.Pod); !w.succeeded {
-		step.leads = true
-		w.makingWay = w.makingWay || step.Action == Evict
+	if w := p.workload(step.Pod); !w.hasSuccessor && !w.makingWay {
+		step.leads, w.makingWay = true, step.Action == Evict
 	}
 }
 
@@ -39,18 +44,28 @@ func (p *planner) follow(pod *corev1.Pod, giveUp time.Time) (Step, bool) {
 	}
 	w := p.workload(pod)
 	held := w.makingWay
-	if w.succeeded {
-		held = len(p.cluster.leading) > 0
+	if w.hasSuccessor {
+		held = p.cluster.leads(p.now)
 	}
 	return Step{Action: Wait, Reason: Asking, Detail: "its turn is next", Until: giveUp, wake: until}, held
 }
 
+// leads reports that some first replacement is still worth waiting for.
+func (c *Cluster) leads(now time.Time) bool {
+	for _, asked := range c.leading {
+		if now.Before(asked.Add(headStart)) {
+			return true
+		}
+	}
+	return false
+}
+
 // endLead lets the other pods follow, if this workload was the last that they waited for.
 func (d *Drainer) endLead(w Workload) {
-	if !d.cluster.leading[w] {
+	if _, led := d.cluster.leading[w]; !led {
 		return
 	}
-	if delete(d.cluster.leading, w); len(d.cluster.leading) == 0 {
+	if delete(d.cluster.leading, w); !d.cluster.leads(time.Now()) {
 		d.wakeWaiting()
 	}
 }

@@ -174,7 +174,8 @@ func TestOvertimeDrainWaitsOutEachGrace(t *testing.T) {
 
 func TestOnePodOfEachStrandedDeploymentGoesAheadOfTheRest(t *testing.T) {
 	c := NewCluster(deploymentOf("a", 4), draining("m"), podOf("Deployment", "a", 0, "n", kept),
-		podOf("Deployment", "a", 1, "n"), podOf("Deployment", "a", 2, "n"), podOf("Deployment", "a", 3, "m"))
+		podOf("Deployment", "a", 1, "n"), podOf("Deployment", "a", 2, "n"), podOf("Deployment", "a", 3, "m"),
+		podOf("Deployment", "a", 9, "n", func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodFailed }))
 	expect := func(node string, now float64, want string) Plan {
 		t.Helper()
 		plan := DefaultRules().plan(c, draining(node), notice(120), knowledge{live: true, listed: t0}, at(now))
@@ -184,15 +185,14 @@ func TestOnePodOfEachStrandedDeploymentGoesAheadOfTheRest(t *testing.T) {
 		return plan
 	}
 	c.Add(draining("n"))
-	first := expect("n", 0, "a-0 wait LastServing; a-1 evict Free 30s; a-2 wait Asking")
+	first := expect("n", 0, "a-0 wait LastServing; a-1 evict Free 30s; a-2 wait Asking; a-9 evict Free 30s")
 	c.attempt(first.Steps[1], t0)
 	if plan := expect("m", 0.5, "a-3 wait Asking"); !plan.Wake.Equal(at(1)) {
 		t.Errorf("it looks again after %s, want 1s", plan.Wake.Sub(t0))
 	}
 	expect("m", 1, "a-3 evict Free 30s") // a quota may refuse the replacement
 	c.Add(podOf("Deployment", "a", 4, "", unready))
-	c.leading = map[Workload]bool{{"shop", "Deployment", "another"}: true}
+	c.leading = map[Workload]time.Time{{"shop", "Deployment", "another"}: at(-0.3)}
 	expect("m", 0.5, "a-3 wait Asking")
-	clear(c.leading)
-	expect("m", 0.5, "a-3 evict Free 30s")
+	expect("m", 0.8, "a-3 evict Free 30s")
 }

@@ -22,9 +22,9 @@ type workload struct {
 	// firstHere the best on this node. shared says that some are on other nodes.
 	first, firstHere *corev1.Pod
 	shared           bool
-	// makingWay says that one of its pods has been asked to go, and succeeded that one is
-	// on its way to serving elsewhere.
-	makingWay, succeeded bool
+	// makingWay says that one of its pods has just been asked to go, and hasSuccessor that
+	// one, Ready or not, is bound for no draining node.
+	makingWay, hasSuccessor bool
 	// stuck gives the scheduler's reason, if it cannot place one of the pods.
 	stuck string
 }
@@ -44,7 +44,6 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 		if p.cluster.serving(member) {
 			w.firstHere = firstInLine(w.firstHere, member)
 		}
-		w.makingWay = w.makingWay || p.cluster.attemptOn(member.UID).removing()
 	}
 	w.first = w.firstHere
 	var homeless *corev1.Pod
@@ -57,8 +56,7 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 		node, lives := p.cluster.nodes[member.Spec.NodeName], !terminating(member) && !finished(member)
 		draining := p.cluster.expected[member.Spec.NodeName] || (node != nil && drainedByUs(node))
 		w.livesElsewhere = w.livesElsewhere || lives
-		w.makingWay = w.makingWay || p.cluster.attemptOn(member.UID).removing()
-		w.succeeded = w.succeeded || (lives && !draining)
+		w.hasSuccessor = w.hasSuccessor || (lives && !draining && (node == nil || !DrainedByOthers(node)))
 		switch {
 		case condition(member, corev1.PodScheduled).Status == corev1.ConditionFalse:
 			homeless = firstInLine(homeless, member)
@@ -69,6 +67,7 @@ func (p *planner) workload(pod *corev1.Pod) *workload {
 			w.servesElsewhere = true
 		}
 	}
+	w.makingWay = slices.ContainsFunc(w.all, p.makesWay)
 	w.elsewhere = w.all[len(p.residents[key]):]
 	if homeless != nil {
 		w.stuck = "; there is no room for " + homeless.Name + ": " + condition(homeless, corev1.PodScheduled).Message

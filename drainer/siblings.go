@@ -3,6 +3,7 @@ package drainer
 import (
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -11,6 +12,10 @@ import (
 	"github.com/lastcall/lastcall/internal/kube"
 	"github.com/lastcall/lastcall/internal/watch"
 )
+
+// selectorWait is how long the search for siblings waits for the Deployments' selectors,
+// before it takes in the whole namespace.
+const selectorWait = 2 * time.Second
 
 // trait is a test of one label that all the pods of a workload pass. Without a key, any pod does.
 type trait struct {
@@ -56,23 +61,33 @@ func (v *view) siblingsOf(pods []*corev1.Pod) (needed []progress) {
 		workloads.set(t, w, true, true)
 	}
 	for t, own := range workloads {
-		// Watches can overlap, and one can lag. So each speaks only for its own workloads.
-		ifOwn := func(pod *corev1.Pod) *corev1.Pod {
-			if pod == nil || !own[WorkloadOf(pod)] {
-				return nil
-			}
-			return pod
-		}
 		spec := watch.Spec[*corev1.Pod]{Resource: kube.Pods, Namespace: t.namespace, Labels: t.selector(values[t]), Trim: trimPod}
-		running := run(v, spec, func(old, now *corev1.Pod) {
-			if old, now = ifOwn(old), ifOwn(now); old != nil || now != nil {
-				v.d.memberChanged(old, now)
-			}
-		})
+		var running progress
+		if t.operator == selection.DoesNotExist {
+			// This one also serves those that come later, such as each run of a CronJob.
+			running = start(v, spec, v.membersOf(func(w Workload) bool { return w.Kind != "Deployment" }))
+		} else {
+			running = run(v, spec, v.membersOf(func(w Workload) bool { return own[w] }))
+		}
 		for w := range own {
 			v.siblings[w] = running
 		}
 		needed = append(needed, running)
 	}
 	return needed
+}
+
+// membersOf has a watch speak only for its own workloads, since watches can overlap and one can lag.
+func (v *view) membersOf(own func(Workload) bool) func(old, now *corev1.Pod) {
+	ifOwn := func(pod *corev1.Pod) *corev1.Pod {
+		if pod == nil || !own(WorkloadOf(pod)) {
+			return nil
+		}
+		return pod
+	}
+	return func(old, now *corev1.Pod) {
+		if old, now = ifOwn(old), ifOwn(now); old != nil || now != nil {
+			v.d.memberChanged(old, now)
+		}
+	}
 }

@@ -40,7 +40,7 @@ type Step struct {
 
 	// wake is when to look again, if that is before Until.
 	wake time.Time
-	// leads says that the request brings about its workload's first replacement.
+	// leads puts the request in a lane of its own: see lead.go.
 	leads bool
 }
 

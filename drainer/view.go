@@ -60,13 +60,17 @@ func (v *view) watchAll() {
 }
 
 // need starts the watches that a node's pods call for, and says how far they have come.
-func (v *view) need(node string, held bool) knowledge {
+// If hurried, it does not wait for the selectors that would narrow the search for siblings.
+func (v *view) need(node string, held, hurried bool) knowledge {
 	needed := v.common()
 	if held {
 		needed = append(needed, v.attachments())
 	}
 	var withSiblings []*corev1.Pod
-	k := knowledge{live: true, noPods: !v.pods.Synced()}
+	// A list can arrive at any moment, so each is asked once.
+	k := knowledge{live: true}
+	k.await(v.pods)
+	k.noPods = k.partial
 	for _, pod := range v.d.cluster.onNode[node] {
 		scope := ""
 		if v.d.options.Node != "" {
@@ -76,9 +80,9 @@ func (v *view) need(node string, held bool) knowledge {
 		// A node's own pods stay, and matter only if a load balancer sends to them.
 		seek := scope != "" && !k.noPods && w != (Workload{}) && (!BelongsToNode(pod) || v.d.cluster.servesLocally(pod))
 		if w.Kind == "Deployment" {
-			deployments := v.deployments(scope)
-			needed = append(needed, deployments)
-			seek = seek && !loading(deployments) // it has the selector
+			if k.await(v.deployments(scope)) && !hurried {
+				seek = false
+			}
 		}
 		if seek {
 			withSiblings = append(withSiblings, pod)
@@ -87,14 +91,19 @@ func (v *view) need(node string, held bool) knowledge {
 			needed = append(needed, v.claims(scope))
 		}
 	}
-	for _, w := range append(append(needed, v.pods), v.siblingsOf(withSiblings)...) {
-		k.partial = k.partial || !w.Synced()
-		k.loading = k.loading || loading(w)
+	for _, w := range append(needed, v.siblingsOf(withSiblings)...) {
+		k.await(w)
 	}
 	return k
 }
 
-func loading(w progress) bool { return !w.Synced() && !w.Denied() }
+// await notes how far a list has come, and reports whether it is still on its way.
+func (k *knowledge) await(w progress) bool {
+	missing := !w.Synced()
+	coming := missing && !w.Denied()
+	k.partial, k.loading = k.partial || missing, k.loading || coming
+	return coming
+}
 
 // common are the small lists, which are cheaper whole than namespace by namespace.
 func (v *view) common() []progress {
@@ -206,7 +215,7 @@ func (d *Drainer) residentChanged(old, now *corev1.Pod) {
 	}
 }
 
-// podStanding is all that a plan reads of a pod on another node.
+// podStanding is what a plan must hear of at once about a pod on another node.
 type podStanding struct {
 	exists, ready, terminating, finished bool
 	mark, unschedulable                  string

@@ -92,7 +92,7 @@ func prepare(ctx context.Context, d *drill.Drill) (question string, err error) {
 // preemptionNotice asks the installation too, since on Google Cloud the length is a setting.
 func preemptionNotice(ctx context.Context, d *drill.Drill, node *corev1.Node) (time.Duration, error) {
 	ours := snapshot.Pods
-	ours.Labels = installedLabels
+	ours.Labels, ours.Cached = installedLabels, true
 	pods, err := snapshot.List[*corev1.Pod](ctx, d.Client, ours)
 	if err != nil {
 		return 0, err

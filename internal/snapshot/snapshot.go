@@ -23,11 +23,14 @@ import (
 	"k8s.io/client-go/tools/pager"
 )
 
-// Kind is one list to read. Copy one and set its last three fields to narrow it.
+// Kind is one list to read. Copy one and set its Namespace, Fields or Labels to narrow it.
 type Kind struct {
 	// Path is the API's prefix, and Resource is the name as in RBAC.
 	Path, Resource            string
 	Namespace, Fields, Labels string
+	// Cached takes the API server's cached answer, in one page, which may be a moment old.
+	// For a fresh one, some servers read every object of the kind, however few are selected.
+	Cached bool
 }
 
 // The kinds.
@@ -52,10 +55,10 @@ func (k Kind) Named(name string) Kind {
 	return k
 }
 
-// PodsOn are the pods of one node.
+// PodsOn are the pods of one node, a moment ago.
 func PodsOn(node string) Kind {
 	k := Pods
-	k.Fields = fields.OneTermEqualSelector("spec.nodeName", node).String()
+	k.Fields, k.Cached = fields.OneTermEqualSelector("spec.nodeName", node).String(), true
 	return k
 }
 
@@ -107,7 +110,11 @@ func List[T runtime.Object](ctx context.Context, client kubernetes.Interface, ki
 	})
 	pages.PageBufferSize = 1
 	var objects []T
-	err := pages.EachListItem(ctx, metav1.ListOptions{FieldSelector: kind.Fields, LabelSelector: kind.Labels}, func(object runtime.Object) error {
+	options := metav1.ListOptions{FieldSelector: kind.Fields, LabelSelector: kind.Labels}
+	if kind.Cached {
+		options.ResourceVersion = "0"
+	}
+	err := pages.EachListItem(ctx, options, func(object runtime.Object) error {
 		object.(metav1.Object).SetManagedFields(nil)
 		objects = append(objects, object.(T))
 		return nil

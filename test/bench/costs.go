@@ -116,7 +116,7 @@ func commands(nodes int) story {
 		pool := w.Pool("node", nodes)
 		apps(w, nodes, 20, pool...)
 		size := fmt.Sprintf("%d nodes, %d pods", nodes, 20*nodes)
-		agent := c.agent(w, pool[0])
+		c.agent(w, pool[0])
 		binary, err := w.Lab.Program("cmd/lastcall")
 		w.Must(err)
 		for _, args := range [][]string{{"doctor"}, {"plan", pool[0].Name}, {"drill", pool[0].Name, "--yes"}, {"report"}} {
@@ -133,6 +133,9 @@ func commands(nodes int) story {
 			title := size + ": " + args[0]
 			figures = append(figures, seconds(title, time.Since(start)), mebibytes(title+", peak memory", peak))
 		}
-		return append(figures, mebibytes(size+": draining agent, peak memory", usageOf(w, agent).peak))
+		second := c.agent(w, pool[1])
+		return append(figures,
+			seconds(size+": agent, notice to first eviction", reclaim(w, c, pool[1]).firstEviction),
+			mebibytes(size+": agent, peak memory", usageOf(w, second).peak))
 	}
 }

@@ -51,7 +51,7 @@ func reclaim(w *lab.World, c contender, nodes ...*lab.Node) outcome {
 
 	score := w.Score()
 	o := outcome{start: start, firstEviction: spotNotice, killed: len(score.Lost()), outage: score.Outage(), calls: len(w.API.Calls(lab.Match{}).Since(start))}
-	for _, pod := range score.Pods.Removed() {
+	for _, pod := range score.Pods.Where(func(p lab.PodScore) bool { return p.Removed.After(start) }) {
 		o.firstEviction, o.gone = min(o.firstEviction, pod.Removed.Sub(start)), max(o.gone, pod.Gone.Sub(start))
 	}
 	if o.killed > 0 {
@@ -112,11 +112,35 @@ func everyReplica(w *lab.World, c contender) []figure {
 	o := reclaim(w, c, doomed)
 	// Counting from the cordon leaves out the poll, whose spread is as large as what is compared.
 	heard := w.API.Calls(lab.Match{}).Since(o.start)[0].At
-	return []figure{
+	figures := []figure{
 		seconds("Every replica of ten apps: gone", o.gone),
 		seconds("Every replica of ten apps: cordon to gone", o.start.Add(o.gone).Sub(heard)),
 		seconds("Every replica of ten apps: outage", o.outage),
 	}
+	if c.name == plain {
+		figures = append(figures, seconds("Every replica of ten apps: an app's start", startTime(w, o.start)))
+	}
+	return figures
+}
+
+// startTime is how long the cluster took to start an app, on average: from the first eviction
+// of one of its pods to the first replacement that was Ready.
+func startTime(w *lab.World, since time.Time) time.Duration {
+	var sum time.Duration
+	score := w.Score()
+	for app := range score.Apps {
+		var asked, ready []time.Time
+		for _, pod := range score.Pods.Of(app) {
+			for _, call := range w.API.Calls(lab.Match{Resource: lab.Evictions.Resource, Name: pod.Name}).Since(since) {
+				asked = append(asked, call.At)
+			}
+			if pod.Ready.After(since) {
+				ready = append(ready, pod.Ready)
+			}
+		}
+		sum += slices.MinFunc(ready, time.Time.Compare).Sub(slices.MinFunc(asked, time.Time.Compare))
+	}
+	return sum / time.Duration(len(score.Apps))
 }
 
 // massReclaim dooms every replica of every app, with room elsewhere.

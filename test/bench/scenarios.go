@@ -28,14 +28,14 @@ func scenarios() []scenario {
 	onAWS := func() cloud.Cloud { return aws.New() }
 	all, alone := []string{lastcall, nth, tuned, limit}, []string{lastcall}
 	list := []scenario{
-		{name: "react", group: "compare", who: all, runs: 9, cloud: onAWS, play: react("Notice to first eviction", false)},
+		{name: "react", group: "compare", who: all, runs: 15, cloud: onAWS, play: react("Notice to first eviction", false)},
 		{name: "30-pods", group: "compare", who: all, once: []string{nth}, runs: 5, cloud: onAWS, play: fullNode(10, 3)},
-		{name: "110-pods", group: "compare", who: all, once: []string{nth}, runs: 5, cloud: onAWS, play: fullNode(11, 10)},
+		{name: "110-pods", group: "compare", who: all, once: []string{nth}, runs: 11, cloud: onAWS, play: fullNode(11, 10)},
 		{name: "budget", group: "compare", who: all, once: []string{nth, tuned}, runs: 3, cloud: onAWS, play: oneAtATime},
-		{name: "50-nodes", group: "compare", who: append([]string{plain}, all...), once: []string{nth}, runs: 3, large: true, cloud: onAWS, play: massReclaim(50, 20)},
-		{name: "idle", group: "compare", who: []string{lastcall, nth}, runs: 1, cloud: onAWS, play: idleAgent},
+		{name: "50-nodes", group: "compare", who: all, once: []string{nth}, runs: 5, large: true, cloud: onAWS, play: massReclaim(50, 20)},
+		{name: "idle", group: "compare", who: []string{lastcall, nth}, once: []string{nth}, runs: 3, cloud: onAWS, play: idleAgent},
 
-		{name: "ten-apps", group: "features", who: []string{lastcall, plain}, runs: 7, cloud: onAWS, play: everyReplica},
+		{name: "ten-apps", group: "features", who: []string{lastcall, plain}, runs: 21, cloud: onAWS, play: everyReplica},
 		{name: "hook", group: "features", who: alone, runs: 3, cloud: onAWS, play: release},
 	}
 	for _, c := range []struct {

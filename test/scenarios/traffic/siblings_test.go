@@ -3,6 +3,7 @@ package traffic_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -33,4 +34,22 @@ func TestSiblingsAreFoundHoweverTheyAreSelected(t *testing.T) {
 	if log := agent.Log(); strings.Contains(log, "no Ready pod on another node") || strings.Contains(log, "can have no sibling") {
 		t.Errorf("a sibling was missed:\n%s", log)
 	}
+}
+
+func TestSiblingsAreFoundWhileTheListOfDeploymentsHangs(t *testing.T) {
+	s := newScene(t)
+	other := s.Node("other")
+	s.Deployment(lab.App{Name: "web", On: lab.On(s.doomed, other), Start: time.Second})
+	s.Settle()
+	s.Agent(s.doomed)
+	s.Agent(other)
+	// Evictions wait 10 s for a list.
+	s.API.Inject(lab.Fault{Match: lab.Match{Verb: "list", Resource: "deployments"}, Delay: 13 * time.Second})
+
+	s.doomed.Preempt(ample)
+	other.Preempt(ample)
+	s.doomed.AwaitEmpty()
+	other.AwaitEmpty()
+
+	s.wantNoOutage()
 }
