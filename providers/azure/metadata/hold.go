@@ -46,8 +46,13 @@ func (s *service) approve(ctx context.Context, eventID string) error {
 		return err
 	}
 	reply, err := s.client.Post(ctx, eventsPath+*s.version.Load(), body, readTimeout)
-	if err == nil && reply.Status != http.StatusOK {
-		err = reply.Unexpected()
+	if err != nil {
+		return err
 	}
+	if reply.Status != http.StatusOK {
+		return reply.Unexpected()
+	}
+	// The answer has no set body, so only a read can tell the service from something in its place.
+	_, err = s.events(ctx)
 	return err
 }

@@ -64,6 +64,18 @@ func TestEachSortOfMachineHearsAndApprovesOnlyItsOwnEvent(t *testing.T) {
 	}
 }
 
+func TestAnApprovalThatMeetsAnOutageIsTriedAgain(t *testing.T) {
+	subscription, vm, m := start(t, mock.Spec{})
+	e := subscription.Schedule(mock.Plan{Type: "Reboot"}, vm)
+	rig.Only(t, rig.Notices(t, m))
+	for name, fault := range rig.Faults {
+		vm.SetFault(fault)
+		if err := m.(*service).approve(t.Context(), e.ID()); !rig.Retried(err) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestNoNoticeGetsAnotherMachinesEventApproved(t *testing.T) {
 	subscription, vm, m := start(t, mock.Spec{})
 	other := subscription.Start(mock.Spec{})

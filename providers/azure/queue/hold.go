@@ -44,10 +44,10 @@ func (q *queue) Release(ctx context.Context, machine string, n providers.Notice,
 	defer runtime.Drain(response)
 	switch response.StatusCode {
 	case http.StatusOK:
-		// The body is optional, but a page from somebody else is no approval.
+		// Azure confirms in words. Asking again does no harm, and ends with a 404.
 		var answer struct{ Value string }
-		if err := runtime.UnmarshalAsJSON(response, &answer); err != nil {
-			return fmt.Errorf("acknowledging event %s: the answer is not JSON", n.ID)
+		if err := runtime.UnmarshalAsJSON(response, &answer); err != nil || answer.Value == "" {
+			return fmt.Errorf("acknowledging event %s: the answer does not confirm it", n.ID)
 		}
 		return nil
 	case http.StatusNotFound:

@@ -93,8 +93,7 @@ func TestFaultsLoseNothing(t *testing.T) {
 		_, receiving := q.Receive(t.Context())
 		acking := q.Ack(t.Context(), messages)
 		releasing := q.Release(t.Context(), events[0].Machine, events[0].Notice, providers.Continue)
-		// Resource Manager may rightly answer an approval with an empty 200.
-		if receiving == nil || acking == nil || (name != "empty" && !rig.Retried(releasing)) || len(fmt.Sprint(receiving, acking, releasing)) > 2000 {
+		if receiving == nil || acking == nil || !rig.Retried(releasing) || len(fmt.Sprint(receiving, acking, releasing)) > 2000 {
 			t.Errorf("%s: got %.300v; %.300v; %.300v", name, receiving, acking, releasing)
 		}
 	}
