@@ -196,3 +196,18 @@ func TestOnePodOfEachStrandedDeploymentGoesAheadOfTheRest(t *testing.T) {
 	expect("m", 0.5, "a-3 wait Asking")
 	expect("m", 0.8, "a-3 evict Free 30s")
 }
+
+func TestNoPlanCountsOnANodeWhoseCordonTheWatchHasYetToShow(t *testing.T) {
+	d := &Drainer{ctx: t.Context(), view: &view{}, drains: map[string]*nodeDrain{}}
+	d.cluster = NewCluster(podOf("StatefulSet", "a", 0, "n"), podOf("StatefulSet", "a", 1, "m"))
+	expect := func(when, want string) {
+		t.Helper()
+		if got := summary(DefaultRules().Plan(d.cluster, draining("n"), notice(120), t0)); got != want {
+			t.Errorf("%s: %s, want %s", when, got, want)
+		}
+	}
+	d.Expect("m", func() {})
+	expect("while it is expected", "a-0 keep LastServing")
+	d.Stop("m")
+	expect("once its drain is called off", "a-0 evict Free 30s")
+}
