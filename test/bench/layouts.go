@@ -38,6 +38,9 @@ func layouts() []layout {
 		{name: "add-ons", machines: alike(4, 0, 1, 2), reclaimed: 1, deploy: addOns, scalers: both},
 		{name: "monolith", machines: alike(8, 0, 0, 0, 0, 0), reclaimed: 2, spareMilliCPU: 500, deploy: monolith, scalers: both},
 		{name: "tenants", machines: alike(8, 0, 0), reclaimed: 1, spareMilliCPU: 600, deploy: tenants, scalers: both},
+		{name: "streaming", machines: alike(8, 0, 0, 0), reclaimed: 1, spareMilliCPU: 400, deploy: streaming, scalers: both},
+		{name: "inference", machines: alike(16, 0, 0, 0, 0), reclaimed: 1, spareMilliCPU: 1200, deploy: inference, scalers: both},
+		{name: "intranet", machines: alike(4, 0, 0, 0), reclaimed: 1, spareMilliCPU: 200, deploy: intranet, scalers: both},
 		{name: "zones", machines: alike(8, 0, 1, 2), reclaimed: 1, deploy: threeZones, scalers: both},
 		{name: "two-nodes", machines: alike(8, 0, 0, 0, 0), reclaimed: 2, deploy: twoNodes, scalers: both},
 		{name: "some-room", machines: alike(8, 0, 0, 0), reclaimed: 1, spareMilliCPU: 1000, deploy: someRoom, scalers: both},
@@ -178,4 +181,43 @@ func tenants(w *lab.World, nodes []*lab.Node) {
 	db.Edit = lab.OnePerNode
 	statefulSetOnDisks(w, db)
 	w.Budget("db", lab.MaxUnavailable("1"))
+}
+
+// streaming has a queue's consumers, the services around them, and one member of their coordinator.
+func streaming(w *lab.World, nodes []*lab.Node) {
+	coordinator := timed(app("coordinator", 3, "cpu=500m,memory=2Gi", nodes...), 12, 3)
+	coordinator.Edit = lab.OnePerNode
+	statefulSetOnDisks(w, coordinator)
+	w.Budget("coordinator", lab.MinAvailable("2"))
+
+	consumer := timed(app("consumer", 9, "cpu=1,memory=2Gi", nodes...), 15, 12)
+	consumer.Grace = 45 * time.Second
+	w.Deployment(consumer)
+
+	serve(w, timed(app("ingest", 4, "cpu=750m,memory=1Gi", nodes...), 7, 10))
+	serve(w, timed(app("schemas", 2, "cpu=500m,memory=1Gi", nodes[0], nodes[2]), 18, 2))
+	w.Deployment(timed(app("exporter", 1, "cpu=250m,memory=256Mi", nodes[0]), 3, 1))
+}
+
+// inference has large model servers that are slow to load, behind small services.
+func inference(w *lab.World, nodes []*lab.Node) {
+	serve(w, timed(app("model", 6, "cpu=5,memory=20Gi", nodes...), 26, 10))
+	w.Budget("model", lab.MaxUnavailable("1"))
+
+	serve(w, timed(app("reranker", 1, "cpu=2,memory=6Gi", nodes[0]), 20, 5))
+	serve(w, timed(app("tokenizer", 5, "cpu=500m,memory=1Gi", nodes...), 6, 2))
+	serve(w, timed(app("router", 2, "cpu=500m,memory=512Mi", nodes[0], nodes[3]), 4, 15))
+	statefulSetOnDisks(w, timed(app("vectors", 1, "cpu=1,memory=8Gi", nodes[0]), 14, 4))
+}
+
+// intranet is a company's own tools on three small nodes, most with one or two replicas.
+func intranet(w *lab.World, nodes []*lab.Node) {
+	serve(w, timed(app("sign-on", 2, "cpu=500m,memory=1536Mi", nodes[0], nodes[1]), 22, 4))
+	w.Budget("sign-on", lab.MinAvailable("1"))
+
+	serve(w, timed(app("wiki", 1, "cpu=500m,memory=1Gi", nodes[0]), 14, 3))
+	serve(w, timed(app("chat", 1, "cpu=750m,memory=2Gi", nodes[0]), 9, 5))
+	serve(w, timed(app("tickets", 2, "cpu=400m,memory=1Gi", nodes[0], nodes[2]), 24, 6))
+	w.Deployment(timed(app("runners", 3, "cpu=600m,memory=1Gi", nodes...), 5, 20))
+	statefulSetOnDisks(w, timed(app("git", 1, "cpu=500m,memory=2Gi", nodes[0]), 8, 2))
 }
