@@ -21,9 +21,13 @@ func (p *planner) verdictDue(pod *corev1.Pod) time.Time {
 	return Latest(p.lastCall(pod), sent.Add(max(p.Rules.Margin/2, time.Second)))
 }
 
+// stopAllowance allows for a pod that stops more slowly than its siblings did. It is small, because a budget
+// outranks a grace period, and each second of it is one in which the successor could have become Ready.
+const stopAllowance = 1.25
+
 // bypassDue is when a budget stops holding a pod. That is at last call, unless the workload is on the move, so that the
 // budget is likely to open, and its pods may need much less than their grace period. The pod then keeps
-// twice the time that the slowest of them has taken to stop, and no less than the margin.
+// the time that the slowest of them has taken to stop, times stopAllowance, and no less than the margin.
 func (p *planner) bypassDue(pod *corev1.Pod) time.Time {
 	lastCall, w := p.lastCall(pod), p.workload(pod)
 	// A successor that preempts a placeholder is nominated, and has its node in a moment.
@@ -35,12 +39,12 @@ func (p *planner) bypassDue(pod *corev1.Pod) time.Time {
 	end := p.Drain.Deadline.Add(-margin - p.Drain.setAside)
 	var due time.Time
 	if stop := p.Progress.Stops[cluster.WorkloadOf(pod)]; stop.Gone.After(p.Drain.Start) {
-		due = end.Add(-2 * stop.Longest)
+		due = end.Add(-time.Duration(stopAllowance * float64(stop.Longest)))
 	}
 	for _, sibling := range w.all {
-		// If that is still stopping after a third of the time, twice as much is left.
+		// While that is still stopping, the time that it has taken so far is all that is known.
 		if request := p.request(sibling); sibling != pod && request.Action == Evict && request.Removes() && !p.needsMachine(pod) {
-			due = Earliest(due, request.Decided.Add(end.Sub(request.Decided)/3))
+			due = Earliest(due, request.Decided.Add(time.Duration(float64(end.Sub(request.Decided))/(1+stopAllowance))))
 		}
 	}
 	if due.IsZero() {

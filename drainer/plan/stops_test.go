@@ -65,8 +65,9 @@ func TestABudgetThatIsAboutToOpenIsWaitedForPastLastCall(t *testing.T) {
 		{"and is evicted when the budget opens", member(1, "m"), quick, 1, 80, 84, "a-0 evict LastCall 26s"},
 		{"or is asked for once more", starting, quick, 0, 95, 100, "a-0 evict LastCall 10s"},
 		{"and then deleted", starting, quick, 0, 100, 100, "a-0 delete LastCall 10s"},
-		{"it keeps twice what its sibling took", starting, stopOf(member(1, "n"), 60, 72), 0, 86, 86, "a-0 delete LastCall 24s"},
-		{"which may be all of its grace", starting, stopOf(member(1, "n"), 50, 70), 0, 80, 80, "a-0 delete LastCall 30s"},
+		{"it waits for as long as it can if its sibling was slow", starting, stopOf(member(1, "n"), 60, 72), 0, 94, 94, "a-0 wait Budget"},
+		{"and keeps a quarter more than that took", starting, stopOf(member(1, "n"), 60, 72), 0, 95, 95, "a-0 delete LastCall 15s"},
+		{"which may be all of its grace", starting, stopOf(member(1, "n"), 45, 70), 0, 80, 80, "a-0 delete LastCall 30s"},
 		{"it does not wait for a successor that has no room", member(1, "", unplaced), quick, 0, 80, 80, "a-0 delete LastCall 30s"},
 		{"nor if no sibling has gone", starting, nil, 0, 80, 80, "a-0 delete LastCall 30s"},
 		{"nor if that was before this drain", starting, stopOf(member(1, "n"), -9, -7), 0, 80, 80, "a-0 delete LastCall 30s"},
@@ -86,7 +87,7 @@ func TestABudgetThatIsAboutToOpenIsWaitedForPastLastCall(t *testing.T) {
 
 func TestAPodThatItsBudgetHoldsWaitsToSeeHowSoonASiblingStops(t *testing.T) {
 	c := cluster.New(podOf("StatefulSet", "a", 0, "n"), podOf("StatefulSet", "a", 1, "n", stopping), podOf("StatefulSet", "a", 2, "m"), budgetOf("b", "a", 0))
-	for now, want := range map[float64]string{89: "a-0 wait Budget; a-1 wait Stopping", 90: "a-0 delete LastCall 20s; a-1 wait Stopping"} {
+	for now, want := range map[float64]string{93: "a-0 wait Budget; a-1 wait Stopping", 94: "a-0 delete LastCall 16s; a-1 wait Stopping"} {
 		progress := Progress{Requests: map[types.UID]Request{
 			"a-0": {Action: Evict, Result: Blocked, Decided: at(now), PodVersion: "1", BudgetVersion: "1"},
 			"a-1": {Action: Evict, Result: Accepted, Decided: at(80)},
