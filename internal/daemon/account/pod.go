@@ -31,6 +31,8 @@ type pod struct {
 	outlasted bool
 	// asked says that another tool, whose drain this is, has asked for its eviction.
 	asked bool
+	// deletedFirst says that it was already stopping when an eviction came. Kubernetes accepts that all the same.
+	deletedFirst bool
 }
 
 // The reasons of the DisruptionTarget condition that say how a pod was asked to leave.
@@ -40,6 +42,9 @@ var outcomes = map[string]drainer.Outcome{"EvictionByEvictionAPI": drainer.Evict
 var rank = []drainer.Outcome{drainer.Remains, drainer.Left, drainer.Removed, drainer.Evicted, drainer.Bypassed}
 
 func (p *pod) raiseOutcome(outcome drainer.Outcome) {
+	if p.deletedFirst && outcome == drainer.Evicted {
+		outcome = drainer.Removed
+	}
 	if slices.Index(rank, outcome) > slices.Index(rank, drainer.Outcome(p.Outcome)) {
 		p.Outcome = string(outcome)
 	}
@@ -67,6 +72,12 @@ func (p *pod) note(seen sighting) {
 	}
 	if cluster.IsDetached(seen.Pod) {
 		p.Detached = cmp.Or(p.Detached, seen.at)
+	}
+	if seen.wasDeletedPlainly() && !p.deletedFirst {
+		p.deletedFirst = true
+		if p.Outcome == string(drainer.Evicted) { // the eviction's answer has overtaken the watch
+			p.Outcome = string(drainer.Removed)
+		}
 	}
 	if cluster.IsTerminating(seen.Pod) {
 		p.Withdrawn = cmp.Or(p.Withdrawn, seen.withdrawn().Time)

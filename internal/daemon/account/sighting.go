@@ -34,6 +34,11 @@ func (s sighting) disruption() string {
 	return ""
 }
 
+// wasDeletedPlainly reports a stopping pod that nothing has disrupted. An eviction sets its condition before it deletes.
+func (s sighting) wasDeletedPlainly() bool {
+	return cluster.IsTerminating(s.Pod) && cluster.Condition(s.Pod, corev1.DisruptionTarget).Status == ""
+}
+
 // moment is when something happened. A rough one may be half a second off.
 type moment struct {
 	time.Time

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lastcall/lastcall/drainer"
 	"github.com/lastcall/lastcall/drainer/cluster"
 )
 
@@ -186,7 +187,8 @@ func (w *workload) noteInSpan(s *span, seen sighting, followed *pod) {
 		w.touch()
 	}
 	// Kubelet gives the condition only once the pod has ended. And a pod that had failed before is not brought down by it.
-	if !s.until.IsZero() && !s.disrupted && seen.disruption() != "" && s.endedBy(seen) {
+	evictedTooLate := followed != nil && followed.deletedFirst && outcomes[seen.disruption()] == drainer.Evicted
+	if !s.until.IsZero() && !s.disrupted && seen.disruption() != "" && s.endedBy(seen) && !evictedTooLate {
 		s.disrupted = true
 		w.touch()
 	}

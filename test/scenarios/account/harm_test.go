@@ -2,7 +2,6 @@ package account
 
 import (
 	"fmt"
-	"net/http"
 	"testing"
 	"time"
 
@@ -88,14 +87,19 @@ func (s *story) patch(deployment, patch string) {
 func TestARolloutAndAScaleDownAreNotTheDrainsHarm(t *testing.T) {
 	s := begin(t)
 	for _, name := range []string{"rolled", "shrunk"} {
-		s.Deployment(lab.App{Name: name, On: lab.On(s.doomed, s.spare), Start: 2 * time.Second}, func(d *appsv1.Deployment) {
+		s.Deployment(lab.App{Name: name, On: lab.On(s.doomed, s.spare), Start: 2 * time.Second, Stop: 2 * time.Second}, func(d *appsv1.Deployment) {
 			d.Spec.Strategy.RollingUpdate = &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromInt32(0)), MaxUnavailable: new(intstr.FromInt32(2))}
 		})
 		s.Budget(name, lab.MinAvailable("2"))
 	}
 	s.Settle()
-	// Kubernetes accepts the eviction of a pod that the rollout has just deleted, and the account then takes the pod for the drain's.
-	s.API.Inject(lab.Fault{Match: lab.Evictions, Status: http.StatusTooManyRequests})
+	// Each eviction arrives just after its pod has been deleted, and Kubernetes then accepts it.
+	s.API.Inject(lab.Fault{Match: lab.Evictions, When: func(c lab.Call) bool {
+		for len(s.Score().Pods.Removed().Where(func(p lab.PodScore) bool { return p.Name == c.Name })) == 0 && s.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		return false
+	}})
 	s.Agent(s.doomed)
 	s.doomed.Machine.Preempt(ample)
 	s.doomed.AwaitTermination("to list the pods", func(t v1alpha1.Termination) bool { return len(t.Status.Pods) == 2 })
@@ -104,8 +108,8 @@ func TestARolloutAndAScaleDownAreNotTheDrainsHarm(t *testing.T) {
 	s.patch("shrunk", `{"spec":{"replicas":0}}`)
 
 	s.expectSummary(s.doomed.AwaitClosedTermination(), v1alpha1.NoHarm)
-	if s.Score().Apps["rolled"].Outage == 0 {
-		t.Error("the rollout was meant to take every pod down")
+	if s.Score().Apps["rolled"].Outage == 0 || len(s.API.Calls(lab.Evictions).Succeeded()) == 0 {
+		t.Error("the rollout was meant to take every pod down, and an eviction to be accepted")
 	}
 }
 
