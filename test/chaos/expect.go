@@ -28,7 +28,9 @@ func (p plan) irreplaceable(a app) bool {
 	if p.neighbour != healthy && a.placement == onePerZone {
 		ready = 1
 	}
-	return ready <= 1 && !p.replacesFirst(a)
+	// No replacement can start beside a pinned pod, but only a drain that can wait keeps it for that reason.
+	canWait := p.kind == cancelled || p.kind == distant
+	return ready <= 1 && (!p.replacesFirst(a) || (a.placement == pinned && !canWait))
 }
 
 // movable reports whether an app's pods can all leave before their last call, once there is room.
