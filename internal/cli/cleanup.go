@@ -4,16 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastcall/lastcall/internal/cli/cleanup"
 	"github.com/lastcall/lastcall/internal/cli/console"
 	"github.com/lastcall/lastcall/internal/cli/installed"
 	"github.com/lastcall/lastcall/internal/cli/snapshot"
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
 // hooksReminder is for the part of an uninstall that is in the cloud, where the command has no rights.
@@ -26,7 +31,8 @@ func (a *app) cleanup() *cobra.Command {
 		Short: "Undo what Lastcall did to nodes and pods, after an uninstall",
 		Long: `Remove Lastcall's cordons, taints and annotations from every node, or from one. Give pods
 that were being replaced back to their ReplicaSets, and delete placeholders. A node stays
-cordoned if the cloud is about to take its machine. Terminations are kept.
+cordoned if the cloud is about to take its machine. If that happens within three minutes,
+its drain is finished first. Terminations are kept.
 
 The chart runs this when it is uninstalled. It skips each node that an installed
 agent or queue consumer still covers, such as one of another release.`,
@@ -93,11 +99,47 @@ func (a *app) cleanUp(ctx context.Context, name string, force bool) ([]cleanup.R
 			return nil
 		})
 	}
-	errs := []error{group.Wait(), cleanup.Pods(ctx, client, name, results), cleanup.Placeholders(ctx, client, name, running)}
+	errs := []error{group.Wait()}
+	// With --force, a Lastcall that is still installed may be draining those nodes.
+	if !force {
+		errs = append(errs, a.finishDrains(ctx, nodes, results))
+	}
+	errs = append(errs, cleanup.Pods(ctx, client, name, results), cleanup.Placeholders(ctx, client, name, running))
 	for _, r := range results {
 		if r.Outcome == cleanup.Failed {
 			errs = append(errs, fmt.Errorf("restore node %s: %s", r.Node, r.Detail))
 		}
 	}
 	return results, errors.Join(errs...)
+}
+
+// finishDrains runs the drains that the uninstall has interrupted, side by side. A drain that leaves pods
+// behind does not fail the command, because running that again would not help them.
+func (a *app) finishDrains(ctx context.Context, nodes []*corev1.Node, results []cleanup.Result) error {
+	config, err := a.restConfig()
+	if err != nil {
+		return err
+	}
+	client, err := kube.Connect(config)
+	if err != nil {
+		return err
+	}
+	self := types.NamespacedName{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")}
+	var drains sync.WaitGroup
+	for i, node := range nodes {
+		drain, found := cleanup.Interrupted(node, time.Now())
+		if !found || results[i].Outcome != cleanup.Kept {
+			continue
+		}
+		a.log.Line(console.Plain.Text("Finishing the drain of node/" + node.Name + ", because its machine is about to go"))
+		drains.Go(func() {
+			outcome := "its drain is finished"
+			if err := cleanup.Finish(ctx, client, node.Name, drain, self); err != nil {
+				outcome = err.Error()
+			}
+			results[i].Detail += "; " + outcome
+		})
+	}
+	drains.Wait()
+	return nil
 }

@@ -127,6 +127,36 @@ func TestUninstallLeavesNothingCordonedOrOrphaned(t *testing.T) {
 	}
 }
 
+// Not parallel, for the same reason.
+func TestUninstallFinishesTheDrainOfAMachineThatIsAboutToGo(t *testing.T) {
+	w := lab.New(t, aws.New())
+	runFromCheckout(w)
+	doomed, spare := w.Node("doomed"), w.Node("spare")
+	w.StatefulSet(lab.App{Name: "db", On: lab.On(doomed, spare)})
+	w.Budget("db", lab.MaxUnavailable("0"))
+	w.Settle()
+	r := install(t, w, chart, "agent.terminationGracePeriodSeconds=2")
+	doomed.Machine.Preempt(150 * time.Second)
+	w.Await("the budget to refuse", func() bool { return len(w.API.Calls(lab.Evictions)) > 0 })
+
+	byCleanup := func(c lab.Call) bool { return strings.Contains(c.By, "-cleanup-") }
+	var lifted sync.Once
+	w.API.Inject(lab.Fault{Match: lab.Match{Resource: lab.Evictions.Resource, Name: "db-0"}, When: func(c lab.Call) bool {
+		if byCleanup(c) {
+			lifted.Do(func() {
+				_ = w.Client.PolicyV1().PodDisruptionBudgets(w.Namespace).Delete(w.Context(), "db", metav1.DeleteOptions{})
+			})
+		}
+		return false
+	}})
+	r.uninstall()
+
+	old := w.Score().Pods.Of("db").On(doomed)[0]
+	if !old.Evicted || old.Fate != lab.StoppedCleanly {
+		t.Errorf("after the uninstall: %s", old)
+	}
+}
+
 func TestWebhookSettingsReachTheProgramsIntact(t *testing.T) {
 	t.Parallel()
 	var got sync.Map

@@ -26,6 +26,14 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [list, patch, delete]}
   - {apiGroups: [apps], resources: [daemonsets, deployments, replicasets], verbs: [get]}
   - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [get]}
+  # To finish the drain of a machine that is about to go.
+  - {apiGroups: [""], resources: [pods/eviction], verbs: [create]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [namespaces, nodes, persistentvolumeclaims, persistentvolumes, pods, services], verbs: [list, watch]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
+  - {apiGroups: [argoproj.io], resources: [rollouts], verbs: [list, watch]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [list, watch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -55,12 +63,17 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
+      # If it runs on a node that it drains, a short grace period lets it stay until the other pods have been evicted.
+      terminationGracePeriodSeconds: 1
       {{- include "lastcall.podBasics" $it | nindent 6 }}
       containers:
         - name: cleanup
           {{- include "lastcall.containerBasics" $it | nindent 10 }}
           command: [/lastcall]
           args: [cleanup]
+          env:
+            - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
 {{- end }}
 
 {{- define "lastcall.hook" -}}

@@ -1,8 +1,9 @@
 // Package cleanup takes Lastcall's marks off a cluster from which it has been removed.
 //
 // It undoes only what a node's record says that Lastcall did, and leaves a node cordoned
-// if its machine really is about to go. It does not touch a node that a running Lastcall
-// looks after, or that node's pods. Running it twice changes nothing more.
+// if its machine really is about to go. finish.go ends such a node's drain.
+// It does not touch a node that a running Lastcall looks after, or that node's pods.
+// Running it twice changes nothing more.
 package cleanup
 
 import (
