@@ -180,6 +180,9 @@ func (b *Book) drop(a *account) {
 	if b.accounts[a.name] != a {
 		return
 	}
+	if a.machine.deleted && a.hasRival() {
+		b.sweepSoon() // the rival was the node's agent
+	}
 	a.stopWatching()
 	a.wake = time.Time{}
 	delete(b.accounts, a.name)

@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/lastcall/lastcall/api/v1alpha1"
@@ -36,6 +37,8 @@ type Config struct {
 	Self, Release string
 	// OwnNode is set in an agent.
 	OwnNode string
+	// Leads is set in a controller. It reports whether that holds its Lease for certain.
+	Leads func() bool
 	// Node returns a Node as it was last seen, or nil.
 	Node func(name string) *corev1.Node
 	// Written is told of each write. before is nil for a new Termination.
@@ -76,6 +79,9 @@ type Book struct {
 	complain  rate.Sometimes
 	// swept says that the Terminations which earlier drainers left open have been read.
 	swept bool
+	// deletedAt has when the latest Nodes were deleted, and sweepNow asks for a look at the open Terminations.
+	deletedAt map[types.UID]time.Time
+	sweepNow  chan struct{}
 }
 
 // Start returns a Book that works until ctx ends. It makes no request until there is a drain, or until [Book.Sweep].
@@ -84,7 +90,8 @@ func Start(ctx context.Context, c Config) *Book {
 		Config: c, ctx: ctx, store: newStore(c.Client), began: now(), signal: make(chan struct{}, 1),
 		accounts: map[string]*account{}, current: map[string]*account{},
 		onNode: cluster.Index[string, *account, *account]{}, workloads: map[cluster.Workload]*workload{},
-		complain: rate.Sometimes{Interval: 10 * time.Minute},
+		complain:  rate.Sometimes{Interval: 10 * time.Minute},
+		deletedAt: map[types.UID]time.Time{}, sweepNow: make(chan struct{}, 1),
 	}
 	c.Drainer.SetWatcher(watcher{b})
 	go b.run()

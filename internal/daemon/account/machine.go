@@ -123,7 +123,9 @@ func (a *account) backSince(node *corev1.Node, at time.Time) time.Time {
 func (b *Book) dateEnd(a *account, node *corev1.Node, at time.Time) {
 	m := &a.machine
 	m.rebooted = m.rebooted || (!m.deleted && a.hasRebooted(node))
-	if !m.deleted && m.rebooted {
+	if deleted, seen := b.deletedAt[a.spec.NodeUID]; seen {
+		at = deleted
+	} else if !m.deleted && m.rebooted {
 		at = earlier(at, a.backSince(node, at))
 	} else if !m.deleted {
 		m.readySince = cluster.ReadyCondition(node).LastTransitionTime.UTC()
@@ -178,6 +180,9 @@ func (b *Book) askLease(a *account, node string, noticed time.Time) {
 // when its kubelet last renewed its Lease, if that is known.
 func (a *account) estimateEnd(renewed, noticed time.Time) time.Time {
 	first, last := later(a.started, renewed), noticed
+	if a.machine.deleted && a.stored != nil && !isControllers(a.stored) {
+		first = later(first, a.stored.Status.Observed) // its agent was running on it then
+	}
 	for _, p := range a.pods {
 		if p.Fate != "" && p.Gone.Before(noticed.Add(-time.Second)) {
 			first = later(first, p.Gone)

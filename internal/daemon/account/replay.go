@@ -49,6 +49,8 @@ type playback struct {
 	*workload
 	at            moment
 	ready, wanted int
+	// lastDeparture is when a pod last stopped serving.
+	lastDeparture time.Time
 	// vacancies are the open ones, oldest first.
 	vacancies []*span
 	// ceilings bound what is wanted on a span's behalf, so that a workload that was short before is no worse off for staying so.
@@ -162,7 +164,7 @@ func (p *playback) apply(e event) {
 			p.awaiting = append(p.awaiting, s)
 		}
 	case departed:
-		p.ready--
+		p.ready, p.lastDeparture = p.ready-1, p.at.Time
 		p.depart(s)
 	case givenUp:
 		if len(p.vacancies) > 0 {
@@ -265,6 +267,10 @@ func (p *playback) noteOutage() {
 	var down *span
 	if p.ready == 0 && len(p.vacancies) > 0 {
 		down = p.vacancies[len(p.vacancies)-1]
+	}
+	// The pod that still served at the hand-over has been deleted since, and nobody knows when.
+	if down != nil && down.othersServed && !p.lastDeparture.After(down.countedTo) {
+		down = nil
 	}
 	if down == p.down {
 		return

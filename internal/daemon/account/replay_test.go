@@ -60,6 +60,10 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 		w.sizes = append(w.sizes, size{after(at), replicas})
 		return w
 	}
+	handedOver := func(w *workload, at float64, othersServed bool) *workload {
+		w.spans[0].countedTo, w.spans[0].othersServed = after(at), othersServed
+		return w
+	}
 	for name, c := range map[string]struct {
 		workload     *workload
 		lost, outage string
@@ -81,6 +85,13 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 			"map[a:4]", "map[]"},
 		"it is scaled down meanwhile": {
 			resized(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"b", 0, 0, stays}), 16, 1), "map[a:6]", "map[]"},
+		"it was down at a hand-over": {
+			handedOver(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"c", 14, 0, stays}), 11, false), "map[a:4]", "map[a:3]"},
+		"a pod that served at a hand-over has gone unseen": {
+			handedOver(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"c", 14, 0, stays}), 11, true), "map[a:4]", "map[]"},
+		"it fails after the hand-over": {
+			handedOver(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"b", 0, 12, deleted}, served{"c", 14, 0, stays}), 11, true),
+			"map[a:4]", "map[a:2]"},
 		"it never recovers": {
 			workloadWith("Deployment", 1, served{"a", 0, 10, drained}), "map[a:3600]", "map[a:3600]"},
 		"an unknown kind makes no other pod": {

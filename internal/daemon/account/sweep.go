@@ -2,13 +2,16 @@ package account
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastcall/lastcall/api/v1alpha1"
 	"github.com/lastcall/lastcall/internal/record"
@@ -48,9 +51,31 @@ func (b *Book) Sweep() {
 		}
 		select {
 		case <-time.After(pause):
+		case <-b.sweepNow:
+			time.Sleep(halfSecond) // so that the deletions of one moment share a list
 		case <-b.ctx.Done():
 			return
 		}
+	}
+}
+
+// NodeDeleted is called in a controller. If an agent was draining the node, it has gone too. Its Termination
+// is adopted at once, while the API server still knows what became of the pods.
+func (b *Book) NodeDeleted(node *corev1.Node) {
+	at := now()
+	b.post(func() {
+		maps.DeleteFunc(b.deletedAt, func(_ types.UID, deleted time.Time) bool { return at.Sub(deleted) > 2*adoptEvery })
+		b.deletedAt[node.UID] = at
+		if len(b.onNode[node.Name]) == 0 {
+			b.sweepSoon()
+		}
+	})
+}
+
+func (b *Book) sweepSoon() {
+	select {
+	case b.sweepNow <- struct{}{}:
+	default:
 	}
 }
 

@@ -156,9 +156,18 @@ func (b *Book) answered(a *account, sent, after *v1alpha1.Termination, lost bool
 	}
 	if !lost {
 		a.pace.writes++
-	} else if b.OwnNode != "" && b.current[a.spec.Node] != a && isControllers(after) {
-		b.drop(a) // the controller follows the recovery
+	} else if isControllers(after) && b.leavesToController(a) {
+		b.drop(a)
 	}
+}
+
+// leavesToController reports an agent whose drain is over, or a controller that may have lost its Lease.
+// Neither must write over what the leader has stored, as that one follows the recovery.
+func (b *Book) leavesToController(a *account) bool {
+	if b.OwnNode != "" {
+		return b.current[a.spec.Node] != a
+	}
+	return !b.Leads()
 }
 
 // isControllers reports a Termination that a controller wrote last. An agent's own from before a restart is not one.

@@ -7,23 +7,25 @@ import (
 	"github.com/lastcall/lastcall/internal/daemon/account"
 )
 
-// startAccounts is called before the first pass.
+// startAccounts is called before the Nodes are watched.
 func (r *Reconciler) startAccounts() {
 	r.accounts = account.Start(r.ctx, account.Config{
-		Client: r.Client, Log: r.Log, Drainer: r.drainer, Self: r.Self.Name, Release: r.Release, OwnNode: r.Node,
+		Client: r.Client, Log: r.Log, Drainer: r.drainer, Self: r.Self.Name, Release: r.Release, OwnNode: r.Node, Leads: r.Leads,
 		Node:    func(name string) *corev1.Node { return r.nodes.Get("", name) },
 		Written: r.Notifier.Account,
 	})
+}
+
+// sweepAccounts takes up the Terminations that were left open, once the Nodes are known.
+func (r *Reconciler) sweepAccounts() {
 	if r.DryRun {
 		return
 	}
-	go func() {
-		select {
-		case <-r.listed:
-			r.accounts.Sweep()
-		case <-r.ctx.Done():
-		}
-	}()
+	select {
+	case <-r.listed:
+		r.accounts.Sweep()
+	case <-r.ctx.Done():
+	}
 }
 
 // keepAccount tells the node's account how far its drain has come. A dry run has none.

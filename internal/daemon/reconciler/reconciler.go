@@ -138,12 +138,13 @@ func Start(ctx context.Context, c Config) *Reconciler {
 		spec.Fields, workers = "metadata.name="+c.Node, 1
 		c.Notifier.LeaveChatToController(r.controllerLeads)
 	}
-	r.nodes = watch.Start(ctx, spec)
 	r.startAccounts()
+	r.nodes = watch.Start(ctx, spec)
 	for range workers {
 		go r.work()
 	}
 	go r.sweep()
+	go r.sweepAccounts()
 	context.AfterFunc(ctx, r.queue.ShutDown)
 	return r
 }
@@ -254,6 +255,9 @@ func (r *Reconciler) letGo(name string, news news) {
 func (r *Reconciler) nodeChanged(old, now *corev1.Node) {
 	if r.Node == "" {
 		r.drainer.NodeChanged(old, now)
+	}
+	if r.Node == "" && now == nil {
+		r.accounts.NodeDeleted(old)
 	}
 	for _, other := range r.Machines.NodeChanged(old, now) {
 		r.queue.Add(other)
