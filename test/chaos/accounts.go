@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lastcall/lastcall/api/v1alpha1"
 	"github.com/lastcall/lastcall/test/lab"
 )
@@ -78,11 +80,14 @@ func (x *termination) misaccounted(all []v1alpha1.Termination) string {
 func (x *termination) isAtRest() bool {
 	score := x.Score()
 	short := slices.ContainsFunc(x.plan.apps, func(a app) bool { return a.hasReplicas() && score.Apps[a.name].Serving < a.finalReplicas() })
+	successorWaits := slices.ContainsFunc(x.plan.apps, func(a app) bool {
+		return a.kind == virtualMachine && slices.ContainsFunc(x.livePods(a), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+	})
 	running := score.Pods.With(lab.Running).Where(func(p lab.PodScore) bool {
 		onLeaving := slices.ContainsFunc(x.leaving, func(n *lab.Node) bool { return n.Name == p.Node })
 		return onLeaving && !p.Resident && (!x.plan.returns() || !p.Removed.IsZero())
 	})
-	return !short && len(running) == 0
+	return !short && !successorWaits && len(running) == 0
 }
 
 func (a app) hasReplicas() bool { return a.kind == deployment || a.kind == statefulSet }

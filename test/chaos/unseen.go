@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/lastcall/lastcall/api/v1alpha1"
 	"github.com/lastcall/lastcall/internal/record"
 	"github.com/lastcall/lastcall/test/lab"
@@ -113,8 +115,12 @@ func (x *termination) hadBegun(all []v1alpha1.Termination, by time.Time) bool {
 }
 
 // movedByOthers reports an app with a pod whose removal a drainer may rightly not have counted as the drain's. It came
-// outside the drain; or an operator made it, and the process whose eviction it had refused is gone; or the guard was down.
+// outside the drain; or an operator made it, and the process whose eviction it had refused is gone; or the guard was down;
+// or the scheduler preempted it on another node.
 func (x *termination) movedByOthers(a app) bool {
+	if slices.ContainsFunc(x.Score().Pods.Of(a.name), func(p lab.PodScore) bool { return p.Disruption == corev1.PodReasonPreemptionByScheduler }) {
+		return true
+	}
 	if x.plan.has(secondDrainer) && (a.operated || x.plan.returns() || x.evictedByOthers.Before(x.drainBegan())) {
 		return true
 	}

@@ -47,6 +47,8 @@ type account struct {
 	sizes map[cluster.Workload]spec
 	// agreed says that the drain's start is written on the Node, so that any other drainer uses the same name.
 	agreed bool
+	// drafted says that the drain began before that was so.
+	drafted bool
 	// unnamedFor is how long it has waited for that, and looked when it was last looked at.
 	unnamedFor time.Duration
 	looked     time.Time
@@ -232,6 +234,7 @@ func (a *account) noteProgress(d Drain, at time.Time) {
 	if !a.agreed {
 		written, err := record.Read(d.Node)
 		a.agreed = a.isGuarded() || (err == nil && written.Started.Equal(d.Record.Started))
+		a.drafted = a.drafted || !a.agreed
 	}
 	for _, step := range d.Plan.Steps {
 		failed := step.Request.Action == plan.Evict && (step.Request.Result == plan.Denied || step.Request.Result == plan.Failed)

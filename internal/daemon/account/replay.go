@@ -35,6 +35,7 @@ const (
 	measured // the size that the workload had before the drain touched it is taken
 	departed
 	givenUp
+	takenOver // nothing changes, but all is known from now on
 )
 
 type event struct {
@@ -103,6 +104,9 @@ func (w *workload) events() (events []event) {
 		if !until.IsZero() {
 			events = append(events, event{moment: until, kind: departed, span: s})
 		}
+		if !s.unwatchedTo.IsZero() {
+			events = append(events, event{moment: moment{Time: s.unwatchedTo}, kind: takenOver})
+		}
 		at := s.detached
 		if !hasSpec(w.key) && s.pod != nil {
 			at = later(s.pod.account.started.Add(-time.Second), s.from.Time)
@@ -126,6 +130,9 @@ func (s *span) end() (until moment, byDrain bool) {
 			return moment{Time: death}, true
 		}
 		return s.until, true
+	}
+	if !s.countedTo.IsZero() {
+		return s.until, true // an earlier drainer has judged that, and this one may date the drain's start differently
 	}
 	return s.until, a.wasUnderWayAt(s.until.Time) && (s.disrupted || s.pod.wasEvictedOrBypassed() || s.pod.wasMovedByItsOperator())
 }
@@ -265,12 +272,8 @@ func (p *playback) close(i int) {
 
 func (p *playback) noteOutage() {
 	var down *span
-	if p.ready == 0 && len(p.vacancies) > 0 {
+	if p.ready == 0 && len(p.vacancies) > 0 && !p.mayHaveServedUnseen() {
 		down = p.vacancies[len(p.vacancies)-1]
-	}
-	// The pod that still served at the hand-over has been deleted since, and nobody knows when.
-	if down != nil && down.othersServed && !p.lastDeparture.After(down.countedTo) {
-		down = nil
 	}
 	if down == p.down {
 		return
@@ -281,6 +284,12 @@ func (p *playback) noteOutage() {
 	if p.down = down; down != nil {
 		down.outages = append(down.outages, v1alpha1.Period{Start: later(p.at.Time, down.countedTo)})
 	}
+}
+
+// mayHaveServedUnseen reports a time between two drainers, for a workload that still served when the first
+// last looked. The pod that did so has been deleted since, and nobody knows when.
+func (p *playback) mayHaveServedUnseen() bool {
+	return !slices.ContainsFunc(p.vacancies, func(s *span) bool { return !p.at.Before(s.unwatchedTo) || p.lastDeparture.After(s.countedTo) })
 }
 
 func (p *playback) endOutage() {

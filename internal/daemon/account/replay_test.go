@@ -61,7 +61,10 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 		return w
 	}
 	handedOver := func(w *workload, at float64, othersServed bool) *workload {
-		w.spans[0].countedTo, w.spans[0].othersServed = after(at), othersServed
+		w.spans[0].countedTo = after(at)
+		if othersServed {
+			w.spans[0].unwatchedTo = after(at + 5)
+		}
 		return w
 	}
 	for name, c := range map[string]struct {
@@ -89,6 +92,8 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 			handedOver(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"c", 14, 0, stays}), 11, false), "map[a:4]", "map[a:3]"},
 		"a pod that served at a hand-over has gone unseen": {
 			handedOver(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"c", 14, 0, stays}), 11, true), "map[a:4]", "map[]"},
+		"and the next drainer finds the workload down": {
+			handedOver(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"c", 20, 0, stays}), 11, true), "map[a:10]", "map[a:4]"},
 		"it fails after the hand-over": {
 			handedOver(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"b", 0, 12, deleted}, served{"c", 14, 0, stays}), 11, true),
 			"map[a:4]", "map[a:2]"},

@@ -185,8 +185,9 @@ func (w *workload) resume(p *pod, stored v1alpha1.Pod, observed, at time.Time) {
 	last.settled = last.settled && !stored.Ready && !isOpen
 	if isOpen {
 		last.until, last.countedTo, last.disrupted, last.vanished = moment{Time: missing.Start}, observed, true, false
-		outages := p.account.inherited.workloads[w.key].Outages
-		last.othersServed = len(outages) == 0 || !outages[len(outages)-1].End.IsZero()
+		if outages := p.account.inherited.workloads[w.key].Outages; len(outages) == 0 || !outages[len(outages)-1].End.IsZero() {
+			last.unwatchedTo = at
+		}
 	}
 }
 

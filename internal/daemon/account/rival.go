@@ -39,7 +39,7 @@ type claim struct {
 
 // claim is nil if the account may be written without one.
 func (a *account) claim() *claim {
-	if a.agreed || a.stored != nil {
+	if !a.mayHaveRival() || a.stored != nil {
 		return nil
 	}
 	return &claim{spec: a.spec, name: a.name, started: a.started, ended: a.ended, early: a.awaitsName() && !a.reconnected}
@@ -90,7 +90,10 @@ func (b *Book) HasRival(node string) bool {
 	return a != nil && a.hasRival()
 }
 
-func (a *account) hasRival() bool { return a.rivalled && !a.agreed }
+func (a *account) hasRival() bool { return a.rivalled && a.mayHaveRival() }
+
+// mayHaveRival allows for a slow write that put this start on the Node only when another's drain of it was over.
+func (a *account) mayHaveRival() bool { return !a.agreed || (a.drafted && !a.ended.IsZero()) }
 
 // canRename is false for what an agent has stored, as it may not delete a Termination.
 func (b *Book) canRename(a *account) bool { return a.stored == nil || b.OwnNode == "" }

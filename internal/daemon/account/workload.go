@@ -72,8 +72,8 @@ type span struct {
 	// An earlier drainer has counted the pod's harm up to countedTo. If settled, that was all of it.
 	countedTo time.Time
 	settled   bool
-	// othersServed says that the earlier drainer gave no outage at countedTo.
-	othersServed bool
+	// unwatchedTo is when this process took over, if the earlier drainer gave no outage at countedTo.
+	unwatchedTo time.Time
 
 	result
 }
