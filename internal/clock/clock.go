@@ -15,6 +15,8 @@ var (
 	// offset is how far the cloud's clock is ahead of this machine's, and clusterOffset how far the API server's is, in nanoseconds.
 	offset, clusterOffset atomic.Int64
 	heardCloud            atomic.Bool
+	// assumedSkew stands in for the cloud's word, until that is heard.
+	assumedSkew atomic.Int64
 )
 
 // Now is the cloud's time. Until the cloud has answered it is the API server's, and before that this machine's.
@@ -36,7 +38,7 @@ func Until(t time.Time) time.Duration { return t.Sub(Now()) }
 // Offset is how far the cloud's clock is ahead of this machine's.
 func Offset() time.Duration {
 	if !HeardCloud() {
-		return time.Duration(clusterOffset.Load())
+		return time.Duration(clusterOffset.Load() + assumedSkew.Load())
 	}
 	return time.Duration(offset.Load())
 }
@@ -46,6 +48,9 @@ func HeardCloud() bool { return heardCloud.Load() }
 
 // Skew is how far the cloud's clock is ahead of the API server's.
 func Skew() time.Duration { return Offset() - time.Duration(clusterOffset.Load()) }
+
+// AssumeSkew takes the [Skew] that an earlier process measured. It counts until the cloud answers.
+func AssumeSkew(skew time.Duration) { assumedSkew.Store(int64(skew)) }
 
 // ObserveCluster is Observe for an answer from the API server.
 func ObserveCluster(date string, sent time.Time) {

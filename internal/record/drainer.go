@@ -2,6 +2,7 @@ package record
 
 import (
 	"encoding/json"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 )
@@ -19,8 +20,9 @@ type Drainer struct {
 	// Role is empty until someone has taken the drain up. Name is a controller's name in its Lease.
 	Role Role   `json:"role,omitempty"`
 	Name string `json:"name,omitempty"`
-	// Skewed says that the cloud's clock and the API server's disagree. Only a process that hears the cloud can then read the deadline.
-	Skewed bool `json:"skewed,omitempty"`
+	// Skew is how far the cloud's clock is ahead of the API server's, if they disagree. Only a process that hears the cloud
+	// can then read the deadline. An agent that restarts while the cloud does not answer goes by this value.
+	Skew time.Duration `json:"skew,omitempty"`
 	// Result tells a process that keeps a hold, and does not drain, that it may answer.
 	Result DrainResult `json:"result,omitempty"`
 }

@@ -11,7 +11,7 @@ import (
 func FuzzDrainer(f *testing.F) {
 	for _, text := range []string{
 		``, `null`, `[]`, `{"release":7,"role":"controller"}`, `{"release":"a/b","role":"agent","later":true}`,
-		`{"release":"kube-system/lastcall","role":"controller","name":"c-1","skewed":true,"result":"complete"}`,
+		`{"release":"kube-system/lastcall","role":"controller","name":"c-1","skew":180000000000,"result":"complete"}`,
 	} {
 		f.Add(text)
 	}

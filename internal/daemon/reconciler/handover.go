@@ -1,10 +1,12 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/lastcall/lastcall/drainer/cluster"
@@ -46,9 +48,9 @@ func (n *node) chooseDrainer(s *state) {
 		s.drainer = record.Drainer{} // the node may have no agent, and one that it has will offer it again
 	case !inDrain:
 		s.drainer = written
-	case written.Is(r.self()) && r.Node == "" && written.Skewed && !clock.HeardCloud():
+	case written.Is(r.self()) && r.Node == "" && written.Skew != 0 && !clock.HeardCloud():
 		// It took the drain up before the agent could say that only the agent knows the cloud's time.
-		s.drainer = record.Drainer{Release: r.Release, Skewed: true}
+		s.drainer = record.Drainer{Release: r.Release, Skew: written.Skew}
 	case written.Is(r.self()):
 		s.drainer, s.drains = written, true
 	case n.takesUp(*s, written):
@@ -60,7 +62,7 @@ func (n *node) chooseDrainer(s *state) {
 		s.drainer = written
 	}
 	if r.Node != "" && s.drainer.Release == r.Release {
-		s.drainer.Skewed = written.Skewed || isSkewed()
+		s.drainer.Skew = cmp.Or(written.Skew, noticeableSkew())
 	}
 	if s.drains || !inDrain {
 		n.stopWatchingController()
@@ -72,10 +74,10 @@ func (n *node) takesUp(s state, written record.Drainer) bool {
 	r := n.r
 	if r.Node != "" {
 		// An offer that cannot be written reaches no controller. And once the agent has begun, it goes on until it is relieved.
-		alone := written.Role != record.Controller && (n.writer.HasFailed() || n.drain.expected || isSkewed())
+		alone := written.Role != record.Controller && (n.writer.HasFailed() || n.drain.expected || noticeableSkew() != 0)
 		return alone || n.controllerIsAway(s, written)
 	}
-	if written.Skewed && !clock.HeardCloud() {
+	if written.Skew != 0 && !clock.HeardCloud() {
 		return false
 	}
 	// A controller that is still reading the cluster would be slower than the agent. And one that may
@@ -88,8 +90,24 @@ func (n *node) takesUp(s state, written record.Drainer) bool {
 	return takes
 }
 
-// isSkewed allows for the two Date headers, which have whole seconds.
-func isSkewed() bool { return clock.Skew().Abs() > 2500*time.Millisecond }
+// noticeableSkew is zero for a skew that the two Date headers could explain, as they have whole seconds.
+func noticeableSkew() time.Duration {
+	if skew := clock.Skew(); skew.Abs() > 2500*time.Millisecond {
+		return skew.Round(time.Millisecond)
+	}
+	return 0
+}
+
+// cloudTimeWithin is time for a new leader's first poll of its queue, whose answer tells the cloud's time.
+const cloudTimeWithin = 1500 * time.Millisecond
+
+// awaitsCloudTime keeps a new leader from ending a drain whose deadline has passed only by the API server's clock.
+func (r *Reconciler) awaitsCloudTime(node *corev1.Node) bool {
+	if r.QueueID == "" || node == nil || clock.HeardCloud() || clock.Since(r.started) > cloudTimeWithin {
+		return false
+	}
+	return node.Annotations[cluster.DeadlineAnnotation] != "" && clock.Now().After(cluster.DeadlineOf(node))
+}
 
 // awaitSync returns when a controller has read the cluster, or has stopped.
 func (r *Reconciler) awaitSync() {

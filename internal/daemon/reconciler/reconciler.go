@@ -171,6 +171,10 @@ func (r *Reconciler) work() {
 
 // pass is one look at one node.
 func (r *Reconciler) pass(name string) {
+	if r.awaitsCloudTime(r.nodes.Get("", name)) {
+		r.queue.AddAfter(name, syncPoll/2)
+		return
+	}
 	r.nodes.SetIdle(false)
 	news, object := r.inbox.beginPass(name), r.nodes.Get("", name)
 	news.asked = r.questions.take(name)
@@ -258,6 +262,10 @@ func (r *Reconciler) nodeChanged(old, now *corev1.Node) {
 	}
 	if r.Node == "" && now == nil {
 		r.accounts.NodeDeleted(old)
+	}
+	// Only an agent takes a Node's word for this. In a controller it would move the deadlines of other nodes.
+	if r.Node != "" && now != nil {
+		clock.AssumeSkew(record.DrainerOf(now).Skew)
 	}
 	for _, other := range r.Machines.NodeChanged(old, now) {
 		r.queue.Add(other)

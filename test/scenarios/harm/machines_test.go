@@ -55,6 +55,26 @@ func TestANodeWhoseClockIsAheadCutsNoGraceAndBypassesNoBudget(t *testing.T) {
 	s.expectNoDeletion()
 }
 
+func TestARestartedAgentKeepsToTheCloudsClockWhileTheCloudIsSilent(t *testing.T) {
+	account := aws.New()
+	account.SkewClock(-3 * time.Minute)
+	s := beginOn(t, account)
+	s.guard(30 * time.Second)
+	s.Settle()
+	agent := s.Agent(s.doomed)
+	s.doomed.Preempt(2 * time.Minute)
+	s.Await("the budget to refuse", func() bool { return len(s.API.Calls(lab.Evictions)) > 0 })
+
+	agent.Kill()
+	s.doomed.Machine.SetFault(cloud.Down)
+	restarted := agent.Restart()
+	s.Await("the budget to refuse again", func() bool {
+		return len(s.API.Calls(lab.Match{By: restarted.Name, Resource: lab.Evictions.Resource})) > 1
+	})
+
+	s.expectNoDeletion()
+}
+
 func TestANodeWhoseClockIsBehindStillStopsAHeldPodInTime(t *testing.T) {
 	account := aws.New()
 	account.SkewClock(3 * time.Minute)
