@@ -23,7 +23,7 @@ const (
 	CannotTell          // it claims devices, of which a survey knows nothing
 	MustPreempt         // it fits only in place of pods of a lower priority
 	Pinned              // it can run on no node but its own
-	Contested           // it fits, unless the successor of a pod that does not is placed first
+	Contested           // it fits, unless other pods' successors are placed first
 	Superseded          // it is detached, and the room that there is will go to its replacement
 )
 
@@ -115,6 +115,7 @@ func (m *Map) Survey(q Question) Findings {
 		}
 	}
 
+	s.contestLateSuccessors(movers)
 	for mv, h := range s.placed {
 		h.take(mv.tenant, -1)
 		if s.contested[h] && mv.turn != committed && mv.reserved != h && s.Problems[mv.pod.UID] == Fits {

@@ -149,6 +149,24 @@ func TestManyNodesAtOnceDoNotCountTheSameRoom(t *testing.T) {
 	s.awaitMoved(fleet...)
 }
 
+// The scheduler spreads web's pods, so each node loses the gap that db needs, though both would fit on the larger one.
+func TestAPodThatOthersCouldCrowdOutHasItsRoomHeld(t *testing.T) {
+	s := begin(t)
+	s.Node("small", lab.Size("cpu=1200m,memory=4Gi"))
+	s.Node("large", lab.Size("cpu=1400m,memory=64Gi"))
+	s.Deployment(lab.App{Name: "web", Replicas: 2, On: lab.On(s.doomed), Requests: "cpu=500m"})
+	s.StatefulSet(lab.App{Name: "db", On: lab.On(s.doomed), Requests: "cpu=1", Stop: 2 * time.Second})
+
+	s.reclaim(ample)
+	s.Await("a placeholder to be made", func() bool { return len(s.API.Calls(lab.Match{Verb: "create", Resource: "pods"})) > 0 })
+	s.Autoscaler(scan, general)
+	s.awaitMoved(s.doomed)
+
+	if made, evicted := s.API.Calls(lab.Match{Verb: "create", Resource: "pods"})[0], s.Score().Pods.Of("db")[0].Removed; evicted.Before(made.At) {
+		t.Errorf("db was evicted at %s, before its room was held by %s", evicted, made)
+	}
+}
+
 func TestRoomIsAskedForAgainIfItIsLost(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(*story, *lab.Node){
