@@ -1,8 +1,13 @@
 package room
 
+import (
+	"cmp"
+	"slices"
+)
+
 // A StatefulSet's successor is made only when its pod has stopped. By then the other pods' successors have
 // landed, and the scheduler may have spread them otherwise than a survey does. So such a pod plainly fits
-// only if no spreading of those leaves it without room. If one could, a placeholder has to hold its place.
+// only if a bad spreading of those would leave it room too. Otherwise a placeholder has to hold its place.
 
 // rival is a mover whose successor is made at once.
 type rival struct {
@@ -25,6 +30,7 @@ func (s *survey) contestLateSuccessors(movers []*mover) {
 	if len(early) == 0 || len(late) == 0 {
 		return
 	}
+	slices.SortStableFunc(early, func(a, b *mover) int { return cmp.Compare(a.requests.size(), b.requests.size()) })
 	rivals := make([]rival, len(early))
 	for i, mv := range early {
 		rivals[i] = rival{mv, mv.suitability()}
@@ -54,8 +60,22 @@ func (s *survey) couldBeCrowdedOut(mv *mover, rivals []rival) bool {
 		if own {
 			free.add(mv.requests, 1)
 		}
-		for i := 0; i < len(rivals) && free.holds(&mv.requests); i++ {
-			if r := rivals[i]; !used[i] && free.holds(&r.requests) && (s.placed[r.mover] == h || r.suits(h)) {
+		mayLand := func(i int) bool {
+			return !used[i] && free.holds(&rivals[i].requests) && (s.placed[rivals[i].mover] == h || rivals[i].suits(h))
+		}
+		// The rivals go furthest if the host gets the smallest that is enough alone, or else the largest ones.
+		var spare amounts
+		spare.add(free, 1)
+		spare.add(mv.requests, -1)
+		last := len(rivals) - 1
+		for i := range rivals {
+			if !spare.holds(&rivals[i].requests) && mayLand(i) {
+				last = i
+				break
+			}
+		}
+		for i := last; i >= 0 && free.holds(&mv.requests); i-- {
+			if r := rivals[i]; mayLand(i) {
 				free.add(r.requests, -1)
 				used[i] = true
 			}
