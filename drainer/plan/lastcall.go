@@ -41,10 +41,15 @@ func (p *planner) bypassDue(pod *corev1.Pod) time.Time {
 	if stop := p.Progress.Stops[cluster.WorkloadOf(pod)]; stop.Gone.After(p.Drain.Start) {
 		due = end.Add(-time.Duration(stopAllowance * float64(stop.Longest)))
 	}
+	// While a sibling is still stopping, the time that it has taken so far is all that is known. If its
+	// successor has to wait for that, the budget is far from opening, and more time is kept.
+	allowance := stopAllowance
+	if !cluster.IsSucceededAtOnce(pod) {
+		allowance = 2
+	}
 	for _, sibling := range w.all {
-		// While that is still stopping, the time that it has taken so far is all that is known.
 		if request := p.request(sibling); sibling != pod && request.Action == Evict && request.Removes() && !p.needsMachine(pod) {
-			due = Earliest(due, request.Decided.Add(time.Duration(float64(end.Sub(request.Decided))/(1+stopAllowance))))
+			due = Earliest(due, request.Decided.Add(time.Duration(float64(end.Sub(request.Decided))/(1+allowance))))
 		}
 	}
 	if due.IsZero() {

@@ -86,14 +86,23 @@ func TestABudgetThatIsAboutToOpenIsWaitedForPastLastCall(t *testing.T) {
 }
 
 func TestAPodThatItsBudgetHoldsWaitsToSeeHowSoonASiblingStops(t *testing.T) {
-	c := cluster.New(podOf("StatefulSet", "a", 0, "n"), podOf("StatefulSet", "a", 1, "n", stopping), podOf("StatefulSet", "a", 2, "m"), budgetOf("b", "a", 0))
-	for now, want := range map[float64]string{93: "a-0 wait Budget; a-1 wait Stopping", 94: "a-0 delete LastCall 16s; a-1 wait Stopping"} {
+	for _, c := range []struct {
+		kind string
+		now  float64
+		want string
+	}{
+		{"StatefulSet", 89, "a-0 wait Budget"},
+		{"StatefulSet", 90, "a-0 delete LastCall 20s"},
+		{"Deployment", 93, "a-0 wait Budget"},
+		{"Deployment", 94, "a-0 delete LastCall 16s"},
+	} {
+		snapshot := cluster.New(podOf(c.kind, "a", 0, "n"), podOf(c.kind, "a", 1, "n", stopping), podOf(c.kind, "a", 2, "m"), budgetOf("b", "a", 0))
 		progress := Progress{Requests: map[types.UID]Request{
-			"a-0": {Action: Evict, Result: Blocked, Decided: at(now), PodVersion: "1", BudgetVersion: "1"},
+			"a-0": {Action: Evict, Result: Blocked, Decided: at(c.now), PodVersion: "1", BudgetVersion: "1"},
 			"a-1": {Action: Evict, Result: Accepted, Decided: at(80)},
 		}}
-		if got := summary(planWith(c, draining("n"), notice(120), progress, at(now))); got != want {
-			t.Errorf("at %v s: %s, want %s", now, got, want)
+		if got, want := summary(planWith(snapshot, draining("n"), notice(120), progress, at(c.now))), c.want+"; a-1 wait Stopping"; got != want {
+			t.Errorf("a %s at %v s: %s, want %s", c.kind, c.now, got, want)
 		}
 	}
 }
