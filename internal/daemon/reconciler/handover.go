@@ -1,7 +1,6 @@
 package reconciler
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -62,7 +61,7 @@ func (n *node) chooseDrainer(s *state) {
 		s.drainer = written
 	}
 	if r.Node != "" && s.drainer.Release == r.Release {
-		s.drainer.Skew = cmp.Or(written.Skew, noticeableSkew())
+		s.drainer.Skew = skewToWrite(written.Skew)
 	}
 	if s.drains || !inDrain {
 		n.stopWatchingController()
@@ -74,7 +73,7 @@ func (n *node) takesUp(s state, written record.Drainer) bool {
 	r := n.r
 	if r.Node != "" {
 		// An offer that cannot be written reaches no controller. And once the agent has begun, it goes on until it is relieved.
-		alone := written.Role != record.Controller && (n.writer.HasFailed() || n.drain.expected || noticeableSkew() != 0)
+		alone := written.Role != record.Controller && (n.writer.HasFailed() || n.drain.expected || skewToWrite(0) != 0)
 		return alone || n.controllerIsAway(s, written)
 	}
 	if written.Skew != 0 && !clock.HeardCloud() {
@@ -90,12 +89,17 @@ func (n *node) takesUp(s state, written record.Drainer) bool {
 	return takes
 }
 
-// noticeableSkew is zero for a skew that the two Date headers could explain, as they have whole seconds.
-func noticeableSkew() time.Duration {
-	if skew := clock.Skew(); skew.Abs() > 2500*time.Millisecond {
+// skewToWrite keeps what is written unless it is wrong by more than the two Date headers could explain, as they have whole seconds.
+func skewToWrite(written time.Duration) time.Duration {
+	const noticeable = 2500 * time.Millisecond
+	switch skew := clock.Skew(); {
+	case (skew - written).Abs() <= noticeable:
+		return written
+	case skew.Abs() <= noticeable:
+		return 0
+	default:
 		return skew.Round(time.Millisecond)
 	}
-	return 0
 }
 
 // cloudTimeWithin is time for a new leader's first poll of its queue, whose answer tells the cloud's time.
