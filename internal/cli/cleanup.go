@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/lastcall/lastcall/drainer"
 	"github.com/lastcall/lastcall/internal/cli/cleanup"
 	"github.com/lastcall/lastcall/internal/cli/console"
 	"github.com/lastcall/lastcall/internal/cli/installed"
@@ -99,12 +100,17 @@ func (a *app) cleanUp(ctx context.Context, name string, force bool) ([]cleanup.R
 			return nil
 		})
 	}
-	errs := []error{group.Wait()}
+	errs := []error{group.Wait(), cleanup.Placeholders(ctx, client, name, running)}
 	// With --force, a Lastcall that is still installed may be draining those nodes.
-	if !force {
-		errs = append(errs, a.finishDrains(ctx, nodes, results))
+	if drains := interruptedDrains(nodes, results); len(drains) > 0 && !force {
+		// The other nodes' pods do not wait for those drains.
+		others := slices.Clone(results)
+		for i := range drains {
+			others[i].Outcome = cleanup.Skipped
+		}
+		errs = append(errs, cleanup.Pods(ctx, client, name, others), a.finishDrains(ctx, drains, results))
 	}
-	errs = append(errs, cleanup.Pods(ctx, client, name, results), cleanup.Placeholders(ctx, client, name, running))
+	errs = append(errs, cleanup.Pods(ctx, client, name, results))
 	for _, r := range results {
 		if r.Outcome == cleanup.Failed {
 			errs = append(errs, fmt.Errorf("restore node %s: %s", r.Node, r.Detail))
@@ -113,9 +119,20 @@ func (a *app) cleanUp(ctx context.Context, name string, force bool) ([]cleanup.R
 	return results, errors.Join(errs...)
 }
 
-// finishDrains runs the drains that the uninstall has interrupted, side by side. A drain that leaves pods
-// behind does not fail the command, because running that again would not help them.
-func (a *app) finishDrains(ctx context.Context, nodes []*corev1.Node, results []cleanup.Result) error {
+// interruptedDrains gives each drain that has to be finished, by the index of its node.
+func interruptedDrains(nodes []*corev1.Node, results []cleanup.Result) map[int]drainer.Drain {
+	drains := map[int]drainer.Drain{}
+	for i, node := range nodes {
+		if drain, found := cleanup.Interrupted(node, time.Now()); found && results[i].Outcome == cleanup.Kept {
+			drains[i] = drain
+		}
+	}
+	return drains
+}
+
+// finishDrains runs them side by side. A drain that leaves pods behind does not fail the command,
+// because running that again would not help them.
+func (a *app) finishDrains(ctx context.Context, drains map[int]drainer.Drain, results []cleanup.Result) error {
 	config, err := a.restConfig()
 	if err != nil {
 		return err
@@ -125,21 +142,18 @@ func (a *app) finishDrains(ctx context.Context, nodes []*corev1.Node, results []
 		return err
 	}
 	self := types.NamespacedName{Namespace: os.Getenv("POD_NAMESPACE"), Name: os.Getenv("POD_NAME")}
-	var drains sync.WaitGroup
-	for i, node := range nodes {
-		drain, found := cleanup.Interrupted(node, time.Now())
-		if !found || results[i].Outcome != cleanup.Kept {
-			continue
-		}
-		a.log.Line(console.Plain.Text("Finishing the drain of node/" + node.Name + ", because its machine is about to go"))
-		drains.Go(func() {
+	var running sync.WaitGroup
+	for i, drain := range drains {
+		result := &results[i]
+		a.log.Line(console.Plain.Text("Finishing the drain of node/" + result.Node + ", because its machine is about to go"))
+		running.Go(func() {
 			outcome := "its drain is finished"
-			if err := cleanup.Finish(ctx, client, node.Name, drain, self); err != nil {
+			if err := cleanup.Finish(ctx, client, result.Node, drain, self); err != nil {
 				outcome = err.Error()
 			}
-			results[i].Detail += "; " + outcome
+			result.Detail += "; " + outcome
 		})
 	}
-	drains.Wait()
+	running.Wait()
 	return nil
 }

@@ -63,8 +63,8 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
-      # If it runs on a node that it drains, a short grace period lets it stay until the other pods have been evicted.
-      terminationGracePeriodSeconds: 1
+      # If it runs on a node that it drains, it then has the latest last call, and ends before that.
+      terminationGracePeriodSeconds: 0
       {{- include "lastcall.podBasics" $it | nindent 6 }}
       containers:
         - name: cleanup
