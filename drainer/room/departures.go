@@ -15,6 +15,9 @@ import (
 // SuccessorWait is how long a pod's controller is given to make its successor. Its workload may have been scaled down.
 const SuccessorWait = 30 * time.Second
 
+// stuckWait is how long a pod may outlast its grace period, as it does on a dead node, before its room is given up.
+const stuckWait = 2 * time.Minute
+
 type departures struct {
 	departed map[types.UID]*departure
 	// byWorkload has the same, for a new pod to find the one that it succeeds.
@@ -37,10 +40,16 @@ type departure struct {
 // scheduler has yet to try. If nothing happens that ends at until, unless that is zero.
 func (m *Map) AwaitsSuccessor(pod types.UID, now time.Time) (awaits bool, until time.Time) {
 	d := m.departed[pod]
-	if d == nil || d.due.IsZero() {
-		return d != nil, time.Time{}
+	switch {
+	case d == nil:
+		return false, time.Time{}
+	case !d.due.IsZero():
+		until = d.due.Add(SuccessorWait)
+	case cluster.IsTerminating(d.pod):
+		until = d.pod.DeletionTimestamp.Add(stuckWait)
+	default:
+		return true, time.Time{}
 	}
-	until = d.due.Add(SuccessorWait)
 	return now.Before(until), until
 }
 

@@ -41,7 +41,7 @@ func TestRoomIsKeptForASuccessorThatHasYetToBeMade(t *testing.T) {
 	waits := problems{"second": NodesFull}
 
 	expect(t, "asked to go", m.Survey(Question{AskedToGo: asked}), waits)
-	stopping := pod("first", "one", "2", terminating)
+	stopping := pod("first", "one", "2", func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.NewTime(t0.Add(time.Hour))) })
 	m.PodChanged(first, stopping, t0)
 	expect(t, "terminating", m.Survey(Question{Now: t0.Add(time.Hour)}), waits)
 	m.PodChanged(stopping, nil, t0)
@@ -66,6 +66,18 @@ func TestASuccessorIsNotCountedTwice(t *testing.T) {
 	expect(t, "placed", m.Survey(Question{Now: t0}), nil)
 	if awaits, _ := m.AwaitsSuccessor("first", t0); awaits {
 		t.Error("the successor has a node")
+	}
+}
+
+func TestRoomIsNotKeptForGoodForAPodThatNeverEnds(t *testing.T) {
+	running := pod("stuck", "here", "2")
+	m := mapOf(nodes{node("here", draining), node("there")}, pods{running})
+	m.PodChanged(running, pod("stuck", "here", "2", terminating), t0)
+
+	for waited, want := range map[time.Duration]bool{time.Minute: true, 3 * time.Minute: false} {
+		if awaits, _ := m.AwaitsSuccessor("stuck", t0.Add(waited)); awaits != want {
+			t.Errorf("%s after its grace period, its successor is awaited: %t", waited, awaits)
+		}
 	}
 }
 
@@ -170,4 +182,4 @@ func BenchmarkSurvey(b *testing.B) {
 	}
 }
 
-func terminating(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{} }
+func terminating(p *corev1.Pod) { p.DeletionTimestamp = &metav1.Time{Time: t0} }
