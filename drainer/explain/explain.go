@@ -47,6 +47,9 @@ func Step(s plan.Step) string {
 func reason(s plan.Step) string {
 	switch s.Reason {
 	case plan.OnlyReplica:
+		if !s.Obstacle.Exists() {
+			return "it is the only replica, and can run on no other node"
+		}
 		return "it is the only replica, and cannot be replaced first: " + Obstacle(s.Obstacle)
 	case plan.AtLastCall:
 		return atLastCall(s)

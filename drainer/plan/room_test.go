@@ -23,6 +23,7 @@ func TestRoomFirst(t *testing.T) {
 		return podOf("Deployment", "a", i, node, changes...)
 	}
 	lone, pair, twoWebs := objects{stateful(0, "n")}, objects{stateful(0, "n"), stateful(1, "n")}, objects{web(0, "n"), web(1, "m"), deploymentOf("a", 2)}
+	onlyWeb := objects{web(0, "n"), deploymentOf("a", 1)}
 	pending, placed := &corev1.Pod{}, &corev1.Pod{Spec: corev1.PodSpec{NodeName: "m"}}
 	finds := func(problem room.Problem) func(*Input) {
 		return func(in *Input) { in.Progress.Room["a-0"] = problem }
@@ -43,7 +44,12 @@ func TestRoomFirst(t *testing.T) {
 		{"a Job's pod does not wait", objects{podOf("Job", "a", 0, "n")}, nil, "a-0 evict Free 30s", ""},
 		{"nor does one that is not Ready", objects{stateful(0, "n", unready)}, nil, "a-0 evict Free 30s", "a-0"},
 		{"nor one that is pinned", lone, finds(room.Pinned), "a-0 evict OnlyReplica 30s", ""},
-		{"nor one that would preempt", lone, finds(room.MustPreempt), "a-0 evict OnlyReplica 30s", ""},
+		{"a Deployment's only replica serves on, though it is pinned", onlyWeb, finds(room.Pinned), "a-0 replace LastServing", ""},
+		{
+			"unless the cloud waits for the drain", onlyWeb,
+			func(in *Input) { in.Progress.Room["a-0"], in.Drain.Held = room.Pinned, true }, "a-0 evict OnlyReplica 30s", "",
+		},
+		{"one that would preempt does not wait", lone, finds(room.MustPreempt), "a-0 evict OnlyReplica 30s", ""},
 		{"nor one that claims devices", lone, finds(room.CannotTell), "a-0 evict OnlyReplica 30s", ""},
 		{"nor any on a host that is shutting down", lone, func(in *Input) { in.Drain.Stopping = true }, "a-0 evict HostStopping 30s", "a-0"},
 		{"nor any if nothing can ask", lone, func(in *Input) { in.Progress.Placeholders.Enabled = false }, "a-0 evict OnlyReplica 30s", ""},

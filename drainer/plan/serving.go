@@ -66,8 +66,8 @@ func (p *planner) keepServing(pod *corev1.Pod) (Step, bool) {
 	if !p.Rules.KeepServing || !p.canProtect() || !p.mustStay(pod) {
 		return skip()
 	}
-	if p.isOnlyReplica(pod) && p.problem(pod) == room.Pinned {
-		return skip() // its successor can start nowhere else
+	if p.isOnlyReplica(pod) && p.problem(pod) == room.Pinned && (p.Drain.IsAnothers() || p.Drain.Held) {
+		return skip() // its successor can start nowhere else, and the cloud or another tool waits for the drain
 	}
 	if w := p.workload(pod); p.Drain.IsAnothers() && cluster.IsDetached(pod) && w.deployment != nil && p.hasAvailableReplacement(pod) && len(w.elsewhere) == 0 {
 		return skip() // its replacement has come to this node, and nothing will bring another

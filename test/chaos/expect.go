@@ -28,9 +28,9 @@ func (p plan) irreplaceable(a app) bool {
 	if p.neighbour != healthy && a.placement == onePerZone {
 		ready = 1
 	}
-	// No replacement can start beside a pinned pod, but only a drain that can wait keeps it for that reason.
-	canWait := p.kind == cancelled || p.kind == distant
-	return ready <= 1 && (!p.replacesFirst(a) || (a.placement == pinned && !canWait))
+	// No replacement can start beside a pinned pod, so it is not kept if the cloud or another tool waits for the drain.
+	awaited := p.kind == guarded || p.kind == scaleIn || p.kind == hurriedScaleIn || (p.cloud == "azure" && p.kind != distant && p.kind != preemption)
+	return ready <= 1 && (!p.replacesFirst(a) || (a.placement == pinned && awaited))
 }
 
 // movable reports whether an app's pods can all leave before their last call, once there is room.

@@ -127,7 +127,8 @@ func (p *plan) drawCluster(d dice) {
 	p.room = pick(d, roomy, roomy, roomy, roomy, full, closed)
 	if p.room != roomy && (p.notice() > p.short || d.oneIn(2)) {
 		p.roomAfter = maxWait + d.between(time.Second, 4*time.Second)
-		p.autoscaled = p.mode != agentOnly && d.oneIn(2)
+		// An agent makes no placeholder, and with a skewed clock it drains even beside a controller.
+		p.autoscaled = p.mode != agentOnly && d.oneIn(2) && (p.mode != controlled || p.skew == 0)
 	}
 }
 
