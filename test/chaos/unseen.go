@@ -127,9 +127,9 @@ func (x *termination) movedByOthers(a app) bool {
 	return x.plan.isBlind() && ((a.operated && x.changedDrainer()) || x.plan.kind == guarded)
 }
 
-// changedDrainer reports that a process has ended, or that more than one has asked to remove pods.
+// changedDrainer reports that a process has ended, or that more than one has written a Termination or asked to remove pods.
 func (x *termination) changedDrainer() bool {
-	asked := x.removals()
+	asked := slices.Concat(x.removals(), x.API.Calls(lab.Match{Resource: "terminations"}).Writes())
 	return len(x.Processes()) > len(x.daemons) || slices.ContainsFunc(x.daemons, (*daemon).Exited) ||
 		slices.ContainsFunc(asked, func(c lab.Call) bool { return c.By != asked[0].By })
 }

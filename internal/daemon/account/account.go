@@ -170,7 +170,7 @@ func (b *Book) end(a *account, at time.Time) {
 	// Nobody hears the answer to an eviction that is still under way, and its operator may yet move the pod.
 	for _, step := range a.drain.Plan.Steps {
 		if p := a.pods[step.Pod.UID]; p != nil && (step.Action == plan.Evict || step.Reason == plan.Asking) {
-			p.refused = true
+			p.refused, p.evicting = true, step.Action == plan.Evict || (step.Request.Action == plan.Evict && step.Request.Result == plan.Pending)
 		}
 	}
 	if node := b.Node(a.spec.Node); !a.isGuarded() || (node != nil && !cluster.IsBeingDrained(node)) {

@@ -99,6 +99,7 @@ func (b *Book) refresh(a *account, at time.Time) {
 	}
 	b.noteMachine(a, at)
 	b.recallMissed(a, at)
+	b.recallSiblings(a)
 	if a.isGuarded() {
 		a.noteGuarded(at)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/lastcall/lastcall/api/v1alpha1"
 	"github.com/lastcall/lastcall/drainer"
 	"github.com/lastcall/lastcall/drainer/cluster"
+	"github.com/lastcall/lastcall/drainer/plan"
 	"github.com/lastcall/lastcall/internal/record"
 )
 
@@ -33,6 +34,10 @@ type pod struct {
 	asked bool
 	// deletedFirst says that it was already stopping when an eviction came. Kubernetes accepts that all the same.
 	deletedFirst bool
+	// evicting says that its eviction was under way when the drain ended.
+	evicting bool
+	// foundEnded says that it had stopped in this drain when it was first seen, so that nothing shows whether it had served.
+	foundEnded bool
 }
 
 // The reasons of the DisruptionTarget condition that say how a pod was asked to leave.
@@ -69,6 +74,8 @@ func (p *pod) note(seen sighting) {
 			began = began.Add(-stale) // it was still on its way out, as far as whole seconds show
 		}
 		p.finishedBefore = cluster.IsFinished(seen.Pod) && (ended.IsZero() || seen.dated(ended).Before(began)) && !seen.wasJustDrained()
+		p.foundEnded = !p.finishedBefore && cluster.IsTerminating(seen.Pod) && !ended.IsZero() && !cluster.HasReadyCondition(seen.Pod) &&
+			p.workload.HasSiblings() && p.Withdrawn.IsZero()
 	}
 	if cluster.IsDetached(seen.Pod) {
 		p.Detached = cmp.Or(p.Detached, seen.at)
@@ -113,7 +120,7 @@ func (p *pod) wentUnseen(at time.Time) bool {
 	if p.removed.IsZero() || p.finishedBefore {
 		return false
 	}
-	if p.mayHaveServedAgain() || (p.account.machine.rebooted && p.Gone.IsZero() && p.interrupted.IsZero()) {
+	if p.foundEnded || p.mayHaveServedAgain() || (p.account.machine.rebooted && p.Gone.IsZero() && p.interrupted.IsZero()) {
 		return true
 	}
 	t := p.timeline(at)
@@ -137,7 +144,7 @@ func (p *pod) recall(changes []sighting) {
 	for _, change := range changes {
 		p.note(change)
 	}
-	p.seen, p.removed = seen, removed
+	p.seen, p.removed, p.foundEnded = seen, removed, false
 	if p.Fate == "" && cluster.IsTerminating(last.Pod) {
 		p.unconfirmed = true
 	}
@@ -254,7 +261,13 @@ func (p *pod) isPending(t v1alpha1.Pod, at time.Time) bool {
 	if a.spec.Notice.Kind == string(record.Manual) && a.hasReached(record.Drained) {
 		return false // its machine is not going, and may stay cordoned for good
 	}
-	return a.machine.gone.IsZero() && (a.ended.IsZero() || at.Before(a.ended.Add(lateRequests)))
+	return a.machine.gone.IsZero() && (a.ended.IsZero() || p.mayBeDrainedAt(at))
+}
+
+// mayBeDrainedAt allows for an eviction that a webhook holds up until long after the drain has been called off.
+func (p *pod) mayBeDrainedAt(at time.Time) bool {
+	a := p.account
+	return a.wasUnderWayAt(at) || (p.evicting && at.After(a.ended) && at.Before(a.ended.Add(plan.LongestRequest)))
 }
 
 // successorWait is how long after a pod's end an operator is given to make the next.

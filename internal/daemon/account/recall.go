@@ -37,6 +37,8 @@ type recall struct {
 	taken time.Time
 	// found has each deleted pod's changes, oldest first, until they are taken in.
 	found [][]sighting
+	// siblingsAsked counts the searches on other nodes that are under way.
+	siblingsAsked int
 }
 
 func (r recall) isUnderWay(at time.Time) bool {
@@ -66,7 +68,9 @@ func (b *Book) recallMissed(a *account, at time.Time) {
 func (b *Book) askForChanges(a *account, node string) {
 	ctx, cancel := context.WithTimeout(b.ctx, recallFor)
 	defer cancel()
-	found, err := persist(ctx, func(ctx context.Context) ([][]sighting, error) { return b.store.deletedPods(ctx, node) })
+	found, err := persist(ctx, func(ctx context.Context) ([][]sighting, error) {
+		return b.store.deletedPods(ctx, "", "spec.nodeName="+node)
+	})
 	if err != nil && b.ctx.Err() == nil {
 		b.Log.Debug("cannot ask for the pods that were deleted unseen", "node", node, "error", err)
 	}
@@ -97,7 +101,7 @@ func (b *Book) takeRecalled(a *account, changes []sighting) {
 	} else if p.removed.IsZero() {
 		return // the watch has yet to find it gone, and will ask again
 	}
-	uncounted := p.Withdrawn.IsZero() && p.Missing.Start.IsZero()
+	uncounted := (p.Withdrawn.IsZero() || p.foundEnded) && p.Missing.Start.IsZero()
 	p.recall(changes)
 	if w := a.workloads[p.workload]; w != nil {
 		w.recall(p, changes, uncounted)
@@ -118,8 +122,8 @@ func (b *Book) hasMissed(a *account, changes []sighting) bool {
 	return a.wasUnderWayAt(changes[i].withdrawn().Time)
 }
 
-// deletedPods returns the changes that the API server still has of the pods that were deleted from a node.
-func (s *store) deletedPods(ctx context.Context, node string) (found [][]sighting, err error) {
+// deletedPods returns the changes that the API server still has of the pods that were deleted, and that a field selector matches.
+func (s *store) deletedPods(ctx context.Context, namespace, fields string) (found [][]sighting, err error) {
 	select {
 	case s.recalls <- struct{}{}:
 		defer func() { <-s.recalls }()
@@ -130,7 +134,7 @@ func (s *store) deletedPods(ctx context.Context, node string) (found [][]sightin
 	// a busy cluster that moves on meanwhile, so each further attempt leaves a wider margin.
 	since := uint64(1)
 	for _, margin := range []uint64{0, 100, 1000, 10000, 0} {
-		found, err = s.deletedSince(ctx, node, since)
+		found, err = s.deletedSince(ctx, namespace, fields, since)
 		oldest, told := oldestVersion(err)
 		if !told {
 			break
@@ -149,15 +153,15 @@ func oldestVersion(refusal error) (oldest uint64, told bool) {
 	return oldest, err == nil
 }
 
-func (s *store) deletedSince(ctx context.Context, node string, version uint64) (found [][]sighting, err error) {
+func (s *store) deletedSince(ctx context.Context, namespace, fields string, version uint64) (found [][]sighting, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	const lasts = 2 * time.Second
 	options := metav1.ListOptions{
-		Watch: true, FieldSelector: "spec.nodeName=" + node, ResourceVersion: strconv.FormatUint(version, 10), TimeoutSeconds: new(int64(lasts / time.Second)),
+		Watch: true, FieldSelector: fields, ResourceVersion: strconv.FormatUint(version, 10), TimeoutSeconds: new(int64(lasts / time.Second)),
 	}
 	began := time.Now()
-	changes, err := kube.Pods.In(s.client.Get(), "").VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0).Watch(ctx)
+	changes, err := kube.Pods.In(s.client.Get(), namespace).VersionedParams(&options, metav1.ParameterCodec).MaxRetries(0).Watch(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -177,7 +181,7 @@ func (s *store) deletedSince(ctx context.Context, node string, version uint64) (
 	}
 	// client-go gives no error for a watch that is cut off.
 	if time.Since(began) < lasts {
-		return nil, fmt.Errorf("the watch of the pods on %s ended early", node)
+		return nil, fmt.Errorf("the watch of the pods with %s ended early", fields)
 	}
 	return found, nil
 }

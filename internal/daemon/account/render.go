@@ -71,7 +71,12 @@ func (a *account) isDrainOver() bool {
 const listWait = 10 * time.Second
 
 func (a *account) isLoading(at time.Time) bool {
-	return (!a.listed || len(a.unlisted()) > 0) && at.Sub(later(a.opened, a.recall.taken)) < listWait
+	// What is written now would count for good, and may be told to a chat.
+	incomplete := !a.listed || len(a.unlisted()) > 0 || a.recall.siblingsAsked > 0
+	for _, p := range a.pods {
+		incomplete = incomplete || p.foundEnded
+	}
+	return incomplete && at.Sub(later(a.opened, a.recall.taken)) < listWait
 }
 
 func (a *account) allPhases() []v1alpha1.Phase {

@@ -31,6 +31,8 @@ type result struct {
 // The kinds of event, in the order in which those of one instant are taken.
 const (
 	resized = iota
+	// A rough departure may have been what brought the pod that arrives in the same second.
+	departedRoughly
 	arrived
 	measured // the size that the workload had before the drain touched it is taken
 	departed
@@ -101,7 +103,9 @@ func (w *workload) events() (events []event) {
 			until.Time = later(until.Time, from.Time)
 		}
 		events = append(events, event{moment: from, kind: arrived, span: s})
-		if !until.IsZero() {
+		if until.rough && until.After(from.Time) && s.detached.IsZero() && hasSpec(w.key) {
+			events = append(events, event{moment: until, kind: departedRoughly, span: s})
+		} else if !until.IsZero() {
 			events = append(events, event{moment: until, kind: departed, span: s})
 		}
 		if !s.unwatchedTo.IsZero() {
@@ -134,7 +138,7 @@ func (s *span) end() (until moment, byDrain bool) {
 	if !s.countedTo.IsZero() {
 		return s.until, true // an earlier drainer has judged that, and this one may date the drain's start differently
 	}
-	return s.until, a.wasUnderWayAt(s.until.Time) && (s.disrupted || s.pod.wasEvictedOrBypassed() || s.pod.wasMovedByItsOperator())
+	return s.until, s.pod.mayBeDrainedAt(s.until.Time) && (s.disrupted || s.pod.wasEvictedOrBypassed() || s.pod.wasMovedByItsOperator())
 }
 
 // diedAt is when the pod's machine rebooted, if that is known.
@@ -170,7 +174,7 @@ func (p *playback) apply(e event) {
 		if !s.detached.IsZero() {
 			p.awaiting = append(p.awaiting, s)
 		}
-	case departed:
+	case departed, departedRoughly:
 		p.ready, p.lastDeparture = p.ready-1, p.at.Time
 		p.depart(s)
 	case givenUp:

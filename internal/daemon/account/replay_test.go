@@ -60,6 +60,10 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 		w.sizes = append(w.sizes, size{after(at), replicas})
 		return w
 	}
+	roughly := func(w *workload) *workload {
+		w.spans[0].until.rough = true
+		return w
+	}
 	handedOver := func(w *workload, at float64, othersServed bool) *workload {
 		w.spans[0].countedTo = after(at)
 		if othersServed {
@@ -83,6 +87,8 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 			"map[a:10 b:12]", "map[b:7]"},
 		"it was short before": {
 			workloadWith("Deployment", 5, served{"a", 0, 10, drained}, served{"b", 0, 0, stays}, served{"c", 14, 0, stays}), "map[a:4]", "map[]"},
+		"and its replacement was Ready within the second that dates both": {
+			roughly(workloadWith("Deployment", 5, served{"a", 0, 10.5, drained}, served{"b", 0, 0, stays}, served{"c", 10.5, 0, stays})), "map[]", "map[]"},
 		"a rollout goes on after the replacement is Ready": {
 			workloadWith("Deployment", 3, served{"a", 0, 10, drained}, served{"b", 0, 11, deleted}, served{"c", 0, 0, stays}, served{"d", 14, 0, stays}),
 			"map[a:4]", "map[]"},

@@ -139,7 +139,7 @@ func earlierLoss(status v1alpha1.TerminationStatus) map[cluster.Workload]float64
 // resume prefers what was stored, as its writer saw it happen.
 func (p *pod) resume(stored v1alpha1.Pod) {
 	own := p.Pod
-	p.asked = true
+	p.asked, p.foundEnded = true, false
 	p.Pod, p.refused = stored, p.refused || stored.Waited == string(plan.Retrying)
 	p.raiseOutcome(drainer.Outcome(own.Outcome))
 	if stored.Fate == "" || (stored.Fate == v1alpha1.Unknown && own.Fate != "") {
@@ -217,6 +217,9 @@ func (w *workload) recall(p *pod, changes []sighting, uncounted bool) {
 		p.spans, w.spans = append(p.spans, s), append(w.spans, s)
 	}
 	for _, s := range p.spans {
+		if mark := cluster.MarkOf(changes[len(changes)-1].Pod); mark.Detached() && mark.Serving < mark.Replicas {
+			s.serving = int(mark.Serving) // a Termination does not store that the workload was short before
+		}
 		if s.vanished {
 			s.until, s.vanished, s.disrupted = changes[end].unreadyAt(), false, changes[len(changes)-1].disruption() != ""
 			s.until.Time = later(s.until.Time, s.from.Time)

@@ -27,6 +27,8 @@ type workload struct {
 	lastMade time.Time
 	givenUp  []time.Time
 	delay    delay
+	// siblingsRecalled says that its pods that were deleted from other nodes have been asked for.
+	siblingsRecalled bool
 
 	// replayed is when the spans' results were worked out. It is zero once they are out of date.
 	replayed, compacted time.Time
@@ -185,7 +187,9 @@ func (w *workload) noteInSpan(s *span, seen sighting, followed *pod) {
 	if s.until.IsZero() && (seen.deleted || !cluster.IsReady(seen.Pod)) {
 		s.until, s.onDraining, s.vanished = seen.unreadyAt(), seen.onDraining, cluster.IsReady(seen.Pod)
 		s.until.Time = later(s.until.Time, s.from.Time)
-		s.disrupted = seen.onFailed && !cluster.IsTerminating(seen.Pod)
+		// An agent cannot tell whether another node's pod was deleted by an operator that had refused its eviction.
+		byOperator := followed == nil && seen.onDraining && cluster.IsTerminating(seen.Pod) && w.key.Kind != "Deployment"
+		s.disrupted = (seen.onFailed && !cluster.IsTerminating(seen.Pod)) || byOperator
 		w.touch()
 	}
 	// Kubelet gives the condition only once the pod has ended. And a pod that had failed before is not brought down by it.

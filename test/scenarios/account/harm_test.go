@@ -216,3 +216,25 @@ func TestANodeThatWasOnlyCutOffHasLostNoPod(t *testing.T) {
 		return t.Status.Harm.PodsDied == 0 && t.Status.Phase != v1alpha1.PhaseGone
 	})
 }
+
+func TestAnEvictionThatTakesEffectLongAfterTheNoticeIsCalledOffIsCounted(t *testing.T) {
+	s := begin(t)
+	s.StatefulSet(lab.App{Name: "db", On: lab.On(s.doomed, s.spare), Start: 2 * time.Second})
+	s.Settle()
+	s.API.Inject(lab.Fault{Match: lab.Evictions, When: func(lab.Call) bool {
+		s.doomed.Machine.Cancel()
+		for s.doomed.Cordoned() && s.Context().Err() == nil {
+			time.Sleep(50 * time.Millisecond)
+		}
+		time.Sleep(4 * time.Second)
+		return false
+	}})
+	s.Agent(s.doomed)
+
+	s.doomed.Machine.Maintain(time.Now().Add(ample))
+
+	s.Await("the eviction", func() bool { return len(s.Score().Pods.Removed()) > 0 })
+	if told := s.doomed.AwaitClosedTermination().Status.Harm; told.LostReplicaSeconds < 1 {
+		t.Errorf("a replica was missing for 2 s, and the harm is given as %+v", told)
+	}
+}

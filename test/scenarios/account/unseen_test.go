@@ -127,3 +127,34 @@ func TestARestartedAgentClosesAnAccountThatItFindsOnlyAfterTheDrain(t *testing.T
 		t.Errorf("it ends like this: %+v", told.Status)
 	}
 }
+
+func TestARestartedAgentCountsTheSiblingsThatServedAndWereDeletedUnseen(t *testing.T) {
+	s := begin(t)
+	s.Deployment(lab.App{Name: "web", On: lab.On(s.doomed, s.spare), Start: 2 * time.Second})
+	s.Settle()
+	lift := s.API.Inject(lab.Fault{Match: terminations, Drop: true})
+	agent := s.Agent(s.doomed)
+	s.doomed.Machine.Preempt(ample)
+	s.doomed.AwaitEmpty()
+	agent.Kill()
+	lift()
+
+	// Both pods that served meanwhile make way for others, one at a time.
+	s.awaitServing("web", 2)
+	for _, pod := range s.Pods("web") {
+		s.Must(s.Client.CoreV1().Pods(s.Namespace).Delete(s.Context(), pod.Name, metav1.DeleteOptions{}))
+		s.Await(pod.Name+" to go", func() bool { return s.Score().Apps["web"].Serving == 1 })
+		s.awaitServing("web", 2)
+	}
+	agent.Restart()
+
+	told := s.doomed.AwaitClosedTermination().Status.Harm
+	if slack := s.Score().Tolerance().Seconds(); told.OutageSeconds > 0 || told.LostReplicaSeconds < 2-slack || told.LostReplicaSeconds > 2.5+slack {
+		t.Errorf("one replica was missing for its start of 2 s, and the harm is given as %+v", told)
+	}
+}
+
+func (s *story) awaitServing(app string, replicas int) {
+	s.t.Helper()
+	s.Await("the replicas of "+app, func() bool { return s.Score().Apps[app].Serving == replicas })
+}
