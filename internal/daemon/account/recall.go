@@ -37,7 +37,8 @@ type recall struct {
 	taken time.Time
 	// found has each deleted pod's changes, oldest first, until they are taken in.
 	found [][]sighting
-	// siblingsAsked counts the searches on other nodes that are under way.
+	// siblingsOf are the workloads whose pods on other nodes have been asked for, and siblingsAsked counts the searches under way.
+	siblingsOf    []cluster.Workload
 	siblingsAsked int
 }
 

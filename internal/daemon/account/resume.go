@@ -153,6 +153,7 @@ func (p *pod) resume(stored v1alpha1.Pod) {
 // resume makes a pod's spans agree with what was stored of it at the time observed.
 func (w *workload) resume(p *pod, stored v1alpha1.Pod, observed, at time.Time) {
 	defer w.touch()
+	w.claimSpans(p)
 	missing := stored.Missing
 	isOpen := !missing.Start.IsZero() && missing.End.IsZero()
 	var last *span // the one that its writer last knew of
@@ -191,14 +192,19 @@ func (w *workload) resume(p *pod, stored v1alpha1.Pod, observed, at time.Time) {
 	}
 }
 
-// recall takes the changes of a pod that has been deleted. uncounted says that no drainer has counted its leaving.
-func (w *workload) recall(p *pod, changes []sighting, uncounted bool) {
-	defer w.touch()
+// claimSpans is for a pod that was known as a sibling before an account followed it.
+func (w *workload) claimSpans(p *pod) {
 	for _, s := range w.spans {
 		if s.uid == p.UID && s.pod == nil {
 			s.pod, p.spans = p, append(p.spans, s)
 		}
 	}
+}
+
+// recall takes the changes of a pod that has been deleted. uncounted says that no drainer has counted its leaving.
+func (w *workload) recall(p *pod, changes []sighting, uncounted bool) {
+	defer w.touch()
+	w.claimSpans(p)
 	served := slices.ContainsFunc(changes, func(seen sighting) bool { return cluster.HasReadyCondition(seen.Pod) })
 	if len(p.spans) == 0 && uncounted && served {
 		for _, seen := range changes {

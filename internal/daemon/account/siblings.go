@@ -8,41 +8,40 @@ import (
 	"github.com/lastcall/lastcall/drainer/cluster"
 )
 
-// An agent follows only its own node's pods. If one of those left before the agent watched, the harm also depends
-// on siblings that have been deleted from other nodes since. A controller has those in their own nodes' accounts.
+// If a pod left before this process watched, the harm also depends on siblings that have been deleted from other nodes since.
 
-// recallSiblings asks once for each workload that needs it.
+// recallSiblings asks once for each workload that needs it. A controller has no time for that in a mass reclaim.
 func (b *Book) recallSiblings(a *account) {
-	if b.OwnNode == "" || a.unread {
+	if a.unread || len(b.accounts) > recallsAtOnce {
 		return
 	}
 	byNamespace := map[string][]*workload{}
 	for key, w := range a.workloads {
-		if w.listed && !w.siblingsRecalled && w.wanted() > 1 && a.lostPodUnwatched(w) {
-			w.siblingsRecalled = true
+		if w.listed && !slices.Contains(a.recall.siblingsOf, key) && w.wanted() > 1 && a.lostPodUnwatched(w) {
+			a.recall.siblingsOf = append(a.recall.siblingsOf, key)
 			byNamespace[key.Namespace] = append(byNamespace[key.Namespace], w)
 		}
 	}
 	for namespace, workloads := range byNamespace {
 		a.recall.siblingsAsked++
-		go b.askForSiblings(a, namespace, workloads)
+		go b.askForSiblings(a, a.spec.Node, namespace, workloads)
 	}
 }
 
 // lostPodUnwatched reports a vacancy that was open before this process looked, and recently enough for the API server to remember.
 func (a *account) lostPodUnwatched(w *workload) bool {
 	return slices.ContainsFunc(w.spans, func(s *span) bool {
-		since := later(s.until.Time, s.countedTo)
-		unwatched := a.opened.Sub(since)
-		return s.pod != nil && s.pod.account == a && !s.settled && !s.until.IsZero() && unwatched > time.Second && unwatched < recallFor
+		until, _ := s.end()
+		unwatched := a.opened.Sub(later(until.Time, s.countedTo))
+		return s.pod != nil && s.pod.account == a && !s.settled && !until.IsZero() && unwatched > time.Second && unwatched < recallFor
 	})
 }
 
-func (b *Book) askForSiblings(a *account, namespace string, workloads []*workload) {
+func (b *Book) askForSiblings(a *account, node, namespace string, workloads []*workload) {
 	ctx, cancel := context.WithTimeout(b.ctx, listWait)
 	defer cancel()
 	found, err := persist(ctx, func(ctx context.Context) ([][]sighting, error) {
-		return b.store.deletedPods(ctx, namespace, "spec.nodeName!="+b.OwnNode)
+		return b.store.deletedPods(ctx, namespace, "spec.nodeName!="+node)
 	})
 	if err != nil && b.ctx.Err() == nil {
 		b.Log.Debug("cannot ask for the siblings that were deleted unseen", "namespace", namespace, "error", err)

@@ -27,8 +27,6 @@ type workload struct {
 	lastMade time.Time
 	givenUp  []time.Time
 	delay    delay
-	// siblingsRecalled says that its pods that were deleted from other nodes have been asked for.
-	siblingsRecalled bool
 
 	// replayed is when the spans' results were worked out. It is zero once they are out of date.
 	replayed, compacted time.Time
