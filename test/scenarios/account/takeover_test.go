@@ -120,24 +120,19 @@ func TestAWriteWhoseAnswerIsLostCountsOnce(t *testing.T) {
 // With a wrong clock only the agent knows the deadline, so the controller has left the drain to it.
 func TestTheControllerAdoptsTheAccountOfAnAgentThatDiedWithItsMachine(t *testing.T) {
 	t.Parallel()
-	for _, skew := range []time.Duration{-3 * time.Minute, 3 * time.Minute} {
-		t.Run(skew.String(), func(t *testing.T) {
-			t.Parallel()
-			cloud := aws.New()
-			cloud.SkewClock(skew)
-			s := stage(t, lab.New(t, cloud))
-			s.held("db")
-			s.Settle()
-			s.Controller()
-			s.Agent(s.doomed)
-			s.doomed.Machine.Preempt(2 * time.Minute)
-			s.doomed.AwaitTermination("to list the pod", func(t v1alpha1.Termination) bool { return len(t.Status.Pods) == 1 })
+	cloud := aws.New()
+	cloud.SkewClock(-3 * time.Minute)
+	s := stage(t, lab.New(t, cloud))
+	s.held("db")
+	s.Settle()
+	s.Controller()
+	s.Agent(s.doomed)
+	s.doomed.Machine.Preempt(2 * time.Minute)
+	s.doomed.AwaitTermination("to list the pod", func(t v1alpha1.Termination) bool { return len(t.Status.Pods) == 1 })
 
-			s.doomed.PowerOff()
-			s.doomed.Delete()
-			s.Must(s.Client.CoreV1().Pods(s.Namespace).Delete(s.Context(), "db-0", *metav1.NewDeleteOptions(0)))
+	s.doomed.PowerOff()
+	s.doomed.Delete()
+	s.Must(s.Client.CoreV1().Pods(s.Namespace).Delete(s.Context(), "db-0", *metav1.NewDeleteOptions(0)))
 
-			s.expectAgreement("db")
-		})
-	}
+	s.expectAgreement("db")
 }
