@@ -258,7 +258,7 @@ func (w *Writer) ShowConditions(ctx context.Context, condition Conditions) (done
 func (w *Writer) ForgetConditions() { w.shown = nil }
 
 func (w *Writer) write(ctx context.Context, next *corev1.Node) error {
-	ctx, cancel := context.WithTimeout(ctx, writeLimit)
+	ctx, cancel := kube.UntilAnswered(ctx, writeLimit)
 	defer cancel()
 	return w.adopt(Save(ctx, w.client, w.node, next))
 }

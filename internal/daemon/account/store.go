@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/lastcall/lastcall/api/v1alpha1"
+	"github.com/lastcall/lastcall/internal/kube"
 )
 
 const (
@@ -82,7 +83,7 @@ func fetch[T any](ctx context.Context, s *store, request *rest.Request, accept s
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	ctx, cancel := kube.UntilAnswered(ctx, requestLimit)
 	defer cancel()
 	result := request.SetHeader("Accept", accept).MaxRetries(0).Do(ctx)
 	body, err := result.Raw()

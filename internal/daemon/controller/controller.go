@@ -96,5 +96,10 @@ func Run(stop context.Context, d *daemon.Daemon, work func(context.Context, Term
 		}
 		withdraw()
 	})
-	return election.Run(candidacy)
+	err := election.Run(candidacy)
+	withdraw()
+	if r := b.running.Load(); r != nil {
+		r.AwaitStop()
+	}
+	return err
 }

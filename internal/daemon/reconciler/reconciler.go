@@ -80,6 +80,7 @@ type Reconciler struct {
 	started time.Time
 	queue   workqueue.TypedDelayingInterface[string]
 	nodes   *watch.Cache[*corev1.Node]
+	workers sync.WaitGroup
 	listed  chan struct{}
 	drainer *drainer.Drainer
 	holds   *holds.Keeper
@@ -141,7 +142,7 @@ func Start(ctx context.Context, c Config) *Reconciler {
 	r.startAccounts()
 	r.nodes = watch.Start(ctx, spec)
 	for range workers {
-		go r.work()
+		r.workers.Go(r.work)
 	}
 	go r.sweep()
 	go r.sweepAccounts()
@@ -151,6 +152,9 @@ func Start(ctx context.Context, c Config) *Reconciler {
 
 // Listed is closed once the nodes and the DrainPolicies are known.
 func (r *Reconciler) Listed() <-chan struct{} { return r.listed }
+
+// AwaitStop returns once the context has ended, and the passes under way have announced what they wrote.
+func (r *Reconciler) AwaitStop() { r.workers.Wait() }
 
 func (r *Reconciler) work() {
 	select {

@@ -1,7 +1,12 @@
 package aws_test
 
 import (
+	"bytes"
 	"context"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -55,6 +60,34 @@ func TestADrainCarriesOnAfterItsLeaderIsLost(t *testing.T) {
 			s.expectEachPhaseOnce("released", "Released")
 		})
 	}
+}
+
+func TestALeaderThatStopsAnnouncesTheWriteThatWasUnderWay(t *testing.T) {
+	s := begin(t)
+	var written atomic.Bool
+	s.API.Between = func(call lab.Call, server http.Handler) http.Handler {
+		if call.Resource != "nodes" || !bytes.Contains(call.Body, []byte(`\"phase\":\"released\"`)) {
+			return server
+		}
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			answer := httptest.NewRecorder()
+			server.ServeHTTP(answer, r)
+			written.Store(true)
+			time.Sleep(3 * time.Second) // longer than a leader waits for its Terminations
+			maps.Copy(w.Header(), answer.Header())
+			w.WriteHeader(answer.Code)
+			_, _ = answer.Body.WriteTo(w) // a caller that has hung up fails the test
+		})
+	}
+	s.web()
+	leader := s.queue()
+	s.standby()
+
+	s.machine.ScaleIn(ample)
+	s.Await("the write", written.Load)
+	leader.Signal(syscall.SIGTERM)
+
+	s.expectEachPhaseOnce("released", "Released")
 }
 
 func TestAMessageThatADeadLeaderHeldReachesTheNext(t *testing.T) {
