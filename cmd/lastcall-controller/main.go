@@ -39,9 +39,11 @@ func (p *program) Run(stop context.Context, d *daemon.Daemon, ready func()) erro
 		return err
 	}
 	ready()
-	return controller.Run(stop, d, func(ctx context.Context, term controller.Term) {
-		term.Config.Machines = machines.Unknown{}
-		term.Start(ctx)
-		<-ctx.Done()
-	})
+	return controller.Run(stop, d, controller.Role{Lead: lead})
+}
+
+func lead(ctx context.Context, term controller.Term) {
+	term.Config.Machines = machines.Unknown{}
+	term.Start(ctx)
+	<-ctx.Done()
 }

@@ -20,7 +20,8 @@ func (c *consumer) Run(stop context.Context, d *daemon.Daemon, ready func()) err
 		return err
 	}
 	ready()
-	return controller.Run(stop, d, func(ctx context.Context, term controller.Term) { c.lead(ctx, d, queue, term) })
+	lead := func(ctx context.Context, term controller.Term) { c.lead(ctx, d, queue, term) }
+	return controller.Run(stop, d, controller.Role{HasQueue: true, Lead: lead})
 }
 
 // lead reads the queue and drains nodes, until ctx ends.

@@ -17,6 +17,7 @@ var (
 	heardCloud            atomic.Bool
 	// assumedSkew stands in for the cloud's word, until that is heard.
 	assumedSkew atomic.Int64
+	assumesSkew atomic.Bool
 )
 
 // Now is the cloud's time. Until the cloud has answered it is the API server's, and before that this machine's.
@@ -50,7 +51,13 @@ func HeardCloud() bool { return heardCloud.Load() }
 func Skew() time.Duration { return Offset() - time.Duration(clusterOffset.Load()) }
 
 // AssumeSkew takes the [Skew] that an earlier process measured. It counts until the cloud answers.
-func AssumeSkew(skew time.Duration) { assumedSkew.Store(int64(skew)) }
+func AssumeSkew(skew time.Duration) {
+	assumedSkew.Store(int64(skew))
+	assumesSkew.Store(true)
+}
+
+// KnowsSkew reports whether [Skew] has been measured, by this process or by an earlier one.
+func KnowsSkew() bool { return HeardCloud() || assumesSkew.Load() }
 
 // ObserveCluster is Observe for an answer from the API server.
 func ObserveCluster(date string, sent time.Time) {

@@ -154,7 +154,7 @@ func (s *span) wasCutShortBy(death time.Time) bool {
 	if s.until.IsZero() {
 		return !s.pod.account.machine.rebooted // a kubelet that runs again speaks for its pods
 	}
-	return s.until.After(death) || (s.pod.Withdrawn.IsZero() && death.Sub(s.until.Time) < time.Second)
+	return s.until.After(death) || ((s.pod.Withdrawn.IsZero() || s.until.rough) && death.Sub(s.until.Time) < time.Second)
 }
 
 func (p *playback) apply(e event) {

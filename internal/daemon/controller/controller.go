@@ -48,10 +48,16 @@ func guardConfig(g *guard.Guard, o settings.Guard) reconciler.GuardConfig {
 	return config
 }
 
-// Run takes part in the election until stop ends. While this replica leads, it runs work, which
-// must last until its context ends. A standby watches nothing.
-func Run(stop context.Context, d *daemon.Daemon, work func(context.Context, Term)) error {
-	b := &board{}
+// Role is what a program does as the controller.
+type Role struct {
+	HasQueue bool
+	// Lead runs while this replica leads, and must last until its context ends.
+	Lead func(context.Context, Term)
+}
+
+// Run takes part in the election until stop ends. A standby watches nothing.
+func Run(stop context.Context, d *daemon.Daemon, role Role) error {
+	b := &board{hasQueue: role.HasQueue}
 	lead := func(ctx context.Context, term Term) {
 		term.board = b
 		metrics.Leader.Inc()
@@ -59,7 +65,7 @@ func Run(stop context.Context, d *daemon.Daemon, work func(context.Context, Term
 		defer metrics.Nodes.Reset()
 		defer metrics.Pauses.Set(0)
 		defer metrics.OpenDrains.Reset()
-		work(ctx, term)
+		role.Lead(ctx, term)
 	}
 	if d.DryRun { // it writes no Lease
 		lead(stop, Term{Config: d.Reconciler(), CutOff: func(time.Duration) bool { return false }})

@@ -103,14 +103,14 @@ func skewToWrite(written time.Duration) time.Duration {
 }
 
 // cloudTimeWithin is time for a new leader's first poll of its queue, whose answer tells the cloud's time.
-const cloudTimeWithin = 1500 * time.Millisecond
+const cloudTimeWithin = 3 * time.Second
 
-// awaitsCloudTime keeps a new leader from ending a drain whose deadline has passed only by the API server's clock.
+// awaitsCloudTime keeps a new leader from reading a deadline by the API server's clock, if no earlier leader has left it the cloud's.
 func (r *Reconciler) awaitsCloudTime(node *corev1.Node) bool {
-	if r.QueueID == "" || node == nil || clock.HeardCloud() || clock.Since(r.started) > cloudTimeWithin {
+	if r.QueueID == "" || node == nil || clock.KnowsSkew() || clock.Since(r.started) > cloudTimeWithin {
 		return false
 	}
-	return node.Annotations[cluster.DeadlineAnnotation] != "" && clock.Now().After(cluster.DeadlineOf(node))
+	return node.Annotations[cluster.DeadlineAnnotation] != ""
 }
 
 // awaitSync returns when a controller has read the cluster, or has stopped.

@@ -1,6 +1,7 @@
 package harm_test
 
 import (
+	"bytes"
 	"testing"
 	"time"
 
@@ -68,6 +69,30 @@ func TestARestartedAgentKeepsToTheCloudsClockWhileTheCloudIsSilent(t *testing.T)
 	agent.Kill()
 	s.doomed.Machine.SetFault(cloud.Down)
 	restarted := agent.Restart()
+	s.Await("the budget to refuse again", func() bool {
+		return len(s.API.Calls(lab.Match{By: restarted.Name, Resource: lab.Evictions.Resource})) > 1
+	})
+
+	s.expectNoDeletion()
+}
+
+func TestANewLeaderKeepsToTheCloudsClockWhileTheQueueIsSilent(t *testing.T) {
+	account := aws.New()
+	account.SkewClock(-3 * time.Minute)
+	s := beginOn(t, account)
+	s.guard(30 * time.Second)
+	s.Settle()
+	leader := s.Queue()
+	s.doomed.Preempt(2 * time.Minute)
+	s.Await("the budget to refuse", func() bool { return len(s.API.Calls(lab.Evictions)) > 0 })
+	s.Await("the Lease to have the skew", func() bool {
+		renewals := s.API.Calls(lab.Match{Verb: "update", Resource: "leases"}).Succeeded()
+		return len(renewals.Where(func(c lab.Call) bool { return bytes.Contains(c.Body, []byte("clock-skew")) })) > 0
+	})
+
+	leader.Kill()
+	account.SetFault(cloud.Down)
+	restarted := leader.Restart()
 	s.Await("the budget to refuse again", func() bool {
 		return len(s.API.Calls(lab.Match{By: restarted.Name, Resource: lab.Evictions.Resource})) > 1
 	})
