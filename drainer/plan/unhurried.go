@@ -16,7 +16,7 @@ import (
 const (
 	// recoveryWait is how long a pod or its node may be not Ready before that is taken to last.
 	recoveryWait = time.Minute
-	// successorLimit is how long an evicted pod's successor is waited for. Its workload may have been scaled down.
+	// successorLimit is how long an evicted pod's successor is waited for. Its operator may make none.
 	successorLimit = 5 * time.Minute
 )
 
@@ -92,11 +92,25 @@ func (p *planner) awaitRoomWithTimeToSpare(pod *corev1.Pod) (Step, bool) {
 // lacksSuccessor reports a workload that has had a pod evicted, and has yet to have another placed.
 func (p *planner) lacksSuccessor() bool {
 	for w, departure := range p.Progress.Departed {
-		if p.Now.Before(departure.At.Add(successorLimit)) && p.placedPods(w) < departure.Placed {
+		if p.Now.Before(departure.At.Add(successorLimit)) && p.placedPods(w) < p.stillWanted(w, departure.Placed) {
 			return true
 		}
 	}
 	return false
+}
+
+// stillWanted is how many of the pods that a workload had it still wants. Its owner may have scaled it down, or deleted it.
+func (p *planner) stillWanted(w cluster.Workload, had int32) int32 {
+	deployment, statefulSet := p.Cluster.Deployment(w), p.Cluster.StatefulSet(w)
+	switch {
+	case deployment != nil:
+		return min(had, cluster.Replicas(deployment.Spec.Replicas))
+	case statefulSet != nil:
+		return min(had, cluster.Replicas(statefulSet.Spec.Replicas))
+	case !p.Progress.Partial && (w.Kind == "Deployment" || w.Kind == "StatefulSet"):
+		return 0
+	}
+	return had
 }
 
 // placedPods counts a workload's pods that have a node, and have not been asked to go.

@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastcall/lastcall/test/cloud/aws"
 	"github.com/lastcall/lastcall/test/lab"
@@ -54,6 +55,21 @@ func TestOnlyThePodsThatFitAreEvicted(t *testing.T) {
 	if removed := s.Score().Pods.Removed(); len(removed) != 1 {
 		t.Errorf("there was room for one pod, and these were evicted:\n%v", removed)
 	}
+}
+
+func TestADrainDoesNotWaitForTheSuccessorOfAWorkloadThatIsScaledDown(t *testing.T) {
+	s := begin(t)
+	s.StatefulSet(lab.App{Name: "cache", On: lab.On(s.doomed), Stop: 3 * time.Second})
+	s.StatefulSet(lab.App{Name: "db", On: lab.On(s.doomed, s.doomed)})
+	s.Settle()
+	s.Queue()
+	s.retire(s.doomed)
+	s.awaitRemoval("cache", s.doomed)
+
+	_, err := s.Client.AppsV1().StatefulSets(s.Namespace).Patch(s.Context(), "cache", types.MergePatchType, []byte(`{"spec":{"replicas":0}}`), metav1.PatchOptions{})
+	s.Must(err)
+
+	s.doomed.AwaitEmpty()
 }
 
 func TestAFleetThatRetiresTogetherIsNeverAllCordoned(t *testing.T) {
