@@ -15,6 +15,8 @@ type Watcher interface {
 	PodChanged(s *cluster.Snapshot, pod *corev1.Pod, deleted bool)
 	// WorkloadChanged is for Deployments and StatefulSets.
 	WorkloadChanged(s *cluster.Snapshot, w cluster.Workload)
+	// ReadFailed says that a list or a watch has failed, so that news may come late.
+	ReadFailed(error)
 }
 
 // watching is what a Drainer keeps for its Watcher.
@@ -83,5 +85,12 @@ func (d *Drainer) tellMember(old, now *corev1.Pod) {
 func (d *Drainer) tellWorkload(workload cluster.Workload) {
 	if w := d.watching.watcher; w != nil {
 		w.WorkloadChanged(d.cache.Snapshot, workload)
+	}
+}
+
+func (d *Drainer) tellFailure(err error) {
+	d.options.Failed(err)
+	if w := d.watching.watcher; w != nil {
+		w.ReadFailed(err)
 	}
 }

@@ -88,7 +88,7 @@ func (l listener) WorkloadChanged(w cluster.Workload) {
 
 func (l listener) Listed(err error) {
 	if err != nil {
-		l.d.options.Failed(err)
+		l.d.tellFailure(err)
 	}
 	for _, n := range l.d.drains {
 		n.wake()

@@ -2,6 +2,7 @@ package cache
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/lastcall/lastcall/drainer/cluster"
 	"github.com/lastcall/lastcall/internal/kube"
@@ -31,7 +32,7 @@ func (c *Cache) rolloutsFor(pod *corev1.Pod) list {
 	spec.Changed = func(old, now *argo.Rollout) { c.locked(func() { c.rolloutChanged(old, now) }) }
 	spec.Listed = func(err error) {
 		c.locked(func() {
-			running.SetIdle(err != nil)
+			running.SetIdle(apierrors.IsNotFound(err) || apierrors.IsForbidden(err))
 			state.answered = true
 			c.options.Listener.Listed(nil)
 		})

@@ -39,7 +39,7 @@ func startWatch[T kube.Object](c *Cache, spec watch.Spec[T], changed func(old, n
 	spec.Changed = func(old, now T) { c.locked(func() { changed(old, now) }) }
 	spec.Listed = func(err error) {
 		if err != nil {
-			err = fmt.Errorf("list %s: %w", spec.Resource.Name, err)
+			err = fmt.Errorf("read %s: %w", spec.Resource.Name, err)
 		}
 		c.locked(func() { c.options.Listener.Listed(err) })
 	}

@@ -81,7 +81,9 @@ func (x *termination) isAtRest() bool {
 	score := x.Score()
 	short := slices.ContainsFunc(x.plan.apps, func(a app) bool { return a.hasReplicas() && score.Apps[a.name].Serving < a.finalReplicas() })
 	successorWaits := slices.ContainsFunc(x.plan.apps, func(a app) bool {
-		return a.kind == virtualMachine && slices.ContainsFunc(x.livePods(a), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" })
+		// A virtual machine whose eviction its operator did not hear of gets no successor.
+		pods := x.livePods(a)
+		return a.kind == virtualMachine && (len(pods) == 0 || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }))
 	})
 	running := score.Pods.With(lab.Running).Where(func(p lab.PodScore) bool {
 		onLeaving := slices.ContainsFunc(x.leaving, func(n *lab.Node) bool { return n.Name == p.Node })
@@ -153,8 +155,8 @@ func (x *termination) falseLoss(a app, all []v1alpha1.Termination) string {
 		outage += min(x.lag(), quick)
 		lost += time.Duration(a.replicas()) * min(x.lag(), quick)
 	}
-	// What no drainer saw is dated by two timestamps of whole seconds for each pod. That alone can take up the whole second.
-	if x.plan.isBlind() && !x.strict {
+	// What no drainer saw, such as a reboot, is dated by two timestamps of whole seconds for each pod. That alone can take up the whole second.
+	if (x.plan.isBlind() || x.plan.kind == reboot) && !x.strict {
 		lost += time.Duration(a.replicas()-1) * time.Second
 	}
 	if x.shrankUnseen(a) {

@@ -194,9 +194,17 @@ func (b *Book) readInbox() {
 	}
 }
 
+// lookEvery is the longest that an open book sleeps, so that it can tell when it has been frozen.
+const lookEvery = time.Second
+
 func (b *Book) run() {
 	for {
+		began := time.Now()
 		wake, rest := b.advanceAll()
+		open := b.open.Load()
+		if open {
+			wake = plan.Earliest(wake, now().Add(lookEvery))
+		}
 		var due <-chan time.Time
 		if !wake.IsZero() {
 			due = time.After(wake.Sub(now()))
@@ -207,6 +215,9 @@ func (b *Book) run() {
 		case <-due:
 		case <-b.ctx.Done():
 			return
+		}
+		if open {
+			b.noteStandstill(time.Since(began))
 		}
 	}
 }

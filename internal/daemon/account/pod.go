@@ -38,6 +38,8 @@ type pod struct {
 	evicting bool
 	// foundEnded says that it had stopped in this drain when it was first seen, so that nothing shows whether it had served.
 	foundEnded bool
+	// writtenDead says that a Termination has had it as dead, so that it has been counted.
+	writtenDead bool
 }
 
 // The reasons of the DisruptionTarget condition that say how a pod was asked to leave.
@@ -220,7 +222,7 @@ func (p *pod) presumedFate(at time.Time) (v1alpha1.Fate, time.Time) {
 	outlived := p.removed.IsZero() || p.seen.After(m.gone.Add(halfSecond)) || p.removed.Sub(m.learned) > catchUp ||
 		(p.unconfirmed && p.removed.Sub(m.learned) > -catchUp)
 	// One that is evicted only afterwards has been counted as dead already, and must not be counted again.
-	wasStopping := !p.Withdrawn.IsZero() && !p.Withdrawn.After(m.learned)
+	wasStopping := !p.Withdrawn.IsZero() && !p.Withdrawn.After(m.learned) && !p.writtenDead
 	switch {
 	case !m.gone.IsZero() && wasStopping && p.removed.IsZero() && at.Sub(m.learned) < catchUp:
 		return "", time.Time{} // the news that it has stopped may be on its way

@@ -191,12 +191,23 @@ func (p *playback) depart(s *span) {
 	}
 	if s.detached.IsZero() {
 		p.awaiting = append(p.awaiting, s)
+		p.shareCeiling(s)
 	}
 	// Of an unknown kind, only its next pod shows that it wants one. A workflow's step does not.
 	wantsOne := hasSpec(p.key) || !p.lastMade.Before(p.at.Add(-time.Second)) || !s.countedTo.IsZero()
 	if wantsOne && !s.settled {
 		s.missing.Start = p.at.Time
 		p.vacancies = append(p.vacancies, s)
+	}
+}
+
+// shareCeiling is for a pod that leaves before a detached sibling does. That one's replacement may serve already, and no other will come.
+func (p *playback) shareCeiling(s *span) {
+	for sibling, ceiling := range p.ceilings {
+		until, _ := sibling.end()
+		if !sibling.detached.IsZero() && (until.IsZero() || !until.Before(p.at.Time)) {
+			p.ceilings[s] = max(p.ceilings[s], ceiling)
+		}
 	}
 }
 

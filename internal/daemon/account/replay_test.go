@@ -71,6 +71,14 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 		}
 		return w
 	}
+	detached := func(w *workload, at float64, serving int) *workload {
+		w.spans[0].detached, w.spans[0].serving = after(at), serving
+		return w
+	}
+	behind := func(w *workload, since, until float64) *workload {
+		w.noteBehind(after(since), after(until))
+		return w
+	}
 	for name, c := range map[string]struct {
 		workload     *workload
 		lost, outage string
@@ -89,6 +97,11 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 			workloadWith("Deployment", 5, served{"a", 0, 10, drained}, served{"b", 0, 0, stays}, served{"c", 14, 0, stays}), "map[a:4]", "map[]"},
 		"and its replacement was Ready within the second that dates both": {
 			roughly(workloadWith("Deployment", 5, served{"a", 0, 10.5, drained}, served{"b", 0, 0, stays}, served{"c", 10.5, 0, stays})), "map[]", "map[]"},
+		"it was short before, and a pod leaves before a sibling that has been replaced first": {
+			detached(workloadWith("Deployment", 3, served{"a", 0, 11, drained}, served{"b", 0, 10, drained}, served{"c", 8, 0, stays}, served{"d", 14, 0, stays}), 5, 2),
+			"map[a:3]", "map[]"},
+		"its scale-down is heard of only after an outage of the API server": {
+			behind(resized(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"b", 0, 0, stays}), 31, 1), 12, 30), "map[a:2]", "map[]"},
 		"a rollout goes on after the replacement is Ready": {
 			workloadWith("Deployment", 3, served{"a", 0, 10, drained}, served{"b", 0, 11, deleted}, served{"c", 0, 0, stays}, served{"d", 14, 0, stays}),
 			"map[a:4]", "map[]"},

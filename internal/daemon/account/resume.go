@@ -161,6 +161,9 @@ func (w *workload) resume(p *pod, stored v1alpha1.Pod, observed, at time.Time) {
 		if !s.from.After(observed) && !s.until.IsZero() {
 			s.settled = true
 		}
+		if isOpen && !s.until.IsZero() && !s.afterReboot && !stored.Withdrawn.IsZero() {
+			s.from.Time = earlier(s.from.Time, missing.Start) // whole seconds may put its start after its end
+		}
 		if isOpen && s.until.IsZero() && p.account.machine.rebooted {
 			s.from.Time = later(s.from.Time, missing.Start.Add(time.Millisecond)) // it has come back
 		}

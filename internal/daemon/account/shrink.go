@@ -3,11 +3,14 @@ package account
 import (
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/lastcall/lastcall/drainer/cluster"
 )
 
 // A scale-down or the deletion of a workload ends its harm, and has no timestamp. So one that is heard
-// of late would count as harm for all the time in which nobody watched. The workload's pods show when that is so.
+// of late would count as harm for all the time in which nobody watched. The workload's pods show when that is so,
+// and so do a read that fails and a process that has stood still.
 
 // stale is the age at which news is surely late, though its timestamp is cut off at a whole second.
 const stale = 2 * time.Second
@@ -42,14 +45,41 @@ func (w *workload) noteDelay(seen sighting, m *member, followed *pod) {
 	m.ended = !ended.IsZero()
 	switch {
 	case w.listed && (vanished || isStale(withdrawn.Time) || endedLate):
-		if seen.at.Sub(d.noticed) > catchUp {
-			d.since = d.current
-		}
-		d.noticed = seen.at
-		w.touch()
+		w.noteBehind(d.current, seen.at)
 	case seen.at.Sub(d.noticed) > catchUp:
 		d.current = seen.at
 	}
+}
+
+// noteBehind takes a time in which the news was behind. One that follows closely on another continues it.
+func (w *workload) noteBehind(since, until time.Time) {
+	if until.Sub(w.delay.noticed) > catchUp {
+		w.delay.since = since
+	}
+	w.delay.noticed = later(w.delay.noticed, until)
+	w.touch()
+}
+
+// ReadFailed leaves out a kind that may never be read, as that holds no other news up.
+func (w watcher) ReadFailed(err error) {
+	if at := now(); w.b.open.Load() && !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
+		w.b.noteBehind(at, at)
+	}
+}
+
+// noteStandstill takes the time between two looks at the accounts, which is a few seconds at most unless this process was frozen.
+func (b *Book) noteStandstill(gap time.Duration) {
+	if at := now(); gap > lookEvery+stale {
+		b.noteBehind(at.Add(-gap), at)
+	}
+}
+
+func (b *Book) noteBehind(since, until time.Time) {
+	b.post(func() {
+		for _, w := range b.workloads {
+			w.noteBehind(since, until)
+		}
+	})
 }
 
 // dateShrinking is for a shrinking that was heard of at some time. If that was late and no pod

@@ -96,6 +96,9 @@ func (b *Book) write(a *account, t *v1alpha1.Termination) {
 	b.label(t)
 	a.pace.writing, a.pace.last, a.pace.since = true, t.Status.Observed, time.Time{}
 	unanswered, claim := a.unanswered, a.claim()
+	for _, written := range t.Status.Pods {
+		a.pods[written.UID].writtenDead = written.Fate == v1alpha1.Died
+	}
 
 	go func() {
 		objection := b.store.check(b.ctx, claim)

@@ -39,7 +39,7 @@ type Spec[T kube.Object] struct {
 	// Changed is told of each change, one at a time. For a new object old is nil, and
 	// for a deleted one now is.
 	Changed func(old, now T)
-	// Listed is told how each attempt to list ended.
+	// Listed is told how each attempt to list ended, and of each watch that could not be opened.
 	Listed func(error)
 }
 
@@ -66,7 +66,11 @@ func Start[T kube.Object](ctx context.Context, spec Spec[T]) *Cache[T] {
 		}
 		listed.Store(false)
 		o.Watch = true
-		return request(o).Watch(ctx)
+		changes, err := request(o).Watch(ctx)
+		if err != nil && ctx.Err() == nil {
+			spec.Listed(err) // while connections are refused, the reflector retries the watch and does not list
+		}
+		return changes, err
 	}
 	source.ListWithContextFunc = func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 		if o.Continue == "" {
