@@ -38,6 +38,8 @@ type pod struct {
 	evicting bool
 	// foundEnded says that it had stopped in this drain when it was first seen, so that nothing shows whether it had served.
 	foundEnded bool
+	// recalled says that its changes have been found since it was deleted.
+	recalled bool
 	// writtenDead says that a Termination has had it as dead, so that it has been counted.
 	writtenDead bool
 }
@@ -146,7 +148,7 @@ func (p *pod) recall(changes []sighting) {
 	for _, change := range changes {
 		p.note(change)
 	}
-	p.seen, p.removed, p.foundEnded = seen, removed, false
+	p.seen, p.removed, p.foundEnded, p.recalled = seen, removed, false, true
 	if p.Fate == "" && cluster.IsTerminating(last.Pod) {
 		p.unconfirmed = true
 	}

@@ -25,14 +25,17 @@ const (
 	recallFor = time.Minute
 	// recallsAtOnce bounds the watches that a new leader opens in a mass reclaim.
 	recallsAtOnce = 16
+	// recallAttempts is how often it asks for a pod of which it hears nothing. A watch that is cut off late looks like a whole one.
+	recallAttempts = 3
 )
 
 // recall is an account's search for what it has missed.
 type recall struct {
 	// wanted asks for one, and began is when the latest did.
-	wanted bool
-	began  time.Time
-	asking bool
+	wanted   bool
+	began    time.Time
+	asking   bool
+	attempts int
 	// taken is when it last added pods, whose workloads may have yet to be listed.
 	taken time.Time
 	// found has each deleted pod's changes, oldest first, until they are taken in.
@@ -58,10 +61,11 @@ func (b *Book) recallMissed(a *account, at time.Time) {
 		r.found = nil
 	}
 	for _, p := range a.pods {
-		r.wanted = r.wanted || (p.wentUnseen(at) && p.removed.After(r.began))
+		again := !p.recalled && !r.asking && len(r.found) == 0 && r.attempts < recallAttempts && at.Sub(p.removed) < recallFor
+		r.wanted = r.wanted || (p.wentUnseen(at) && (p.removed.After(r.began) || again))
 	}
 	if r.wanted && !r.asking {
-		r.wanted, r.asking, r.began = false, true, at
+		r.wanted, r.asking, r.began, r.attempts = false, true, at, r.attempts+1
 		go b.askForChanges(a, a.spec.Node)
 	}
 }
@@ -181,7 +185,7 @@ func (s *store) deletedSince(ctx context.Context, namespace, fields string, vers
 		}
 	}
 	// client-go gives no error for a watch that is cut off.
-	if time.Since(began) < lasts {
+	if time.Since(began) < lasts || ctx.Err() != nil {
 		return nil, fmt.Errorf("the watch of the pods with %s ended early", fields)
 	}
 	return found, nil

@@ -169,7 +169,8 @@ func (p *playback) apply(e event) {
 		if !hasSpec(p.key) {
 			p.ceilings[s] = p.ready + len(p.vacancies)
 		} else if s.serving > 0 {
-			p.ceilings[s] = s.serving + len(p.vacancies)
+			// The mark counts the pods that are still stopping, and some that this process may never have seen.
+			p.ceilings[s] = max(s.serving, p.ready+len(p.vacancies))
 		}
 		if !s.detached.IsZero() {
 			p.awaiting = append(p.awaiting, s)

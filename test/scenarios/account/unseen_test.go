@@ -97,6 +97,24 @@ func TestTheNextDrainerRecallsAPodThatWasKilledAndDeletedUnseen(t *testing.T) {
 	s.expectSummary(told, "db down")
 }
 
+func TestADrainerAsksAgainWhenItsRecallGetsNoAnswer(t *testing.T) {
+	s := begin(t)
+	s.StatefulSet(lab.App{Name: "db", On: lab.On(s.doomed), Stop: lab.Never, Grace: 3 * time.Second})
+	s.Settle()
+	agent := s.Agent(s.doomed)
+	s.doomed.Machine.Preempt(ample)
+	s.Await("the Termination", func() bool { return len(s.Terminations()) > 0 })
+	agent.Kill()
+	s.doomed.AwaitEmpty()
+
+	// Only a watch that recalls asks for the oldest version of all.
+	recalls := lab.Match{Verb: "watch", Resource: "pods"}
+	s.API.Inject(lab.Fault{Match: recalls, Times: 1, Delay: time.Minute, When: func(c lab.Call) bool { return c.Query.Get("resourceVersion") == "1" }})
+	agent.Restart()
+
+	s.expectSummary(s.doomed.AwaitClosedTermination(), "1 pod killed")
+}
+
 func TestARestartedAgentClosesTheAccountOfADrainThatWasCalledOffMeanwhile(t *testing.T) {
 	s := begin(t)
 	agent := s.killAgentInAHeldDrain()
