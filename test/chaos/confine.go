@@ -90,6 +90,7 @@ func (s *site) reviewOnce(call lab.Call, server http.Handler) http.Handler {
 			server.ServeHTTP(answer, r)
 		}
 		maps.Copy(w.Header(), answer.Header().Clone())
+		w.Header().Del("Date") // the programs would set their clocks by the old one
 		w.WriteHeader(answer.Code)
 		_, _ = w.Write(answer.Body.Bytes()) // the program may have been killed
 		if answer.Code == http.StatusCreated {
