@@ -3,6 +3,7 @@ package account
 import (
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -97,22 +98,33 @@ func TestTheNextDrainerRecallsAPodThatWasKilledAndDeletedUnseen(t *testing.T) {
 	s.expectSummary(told, "db down")
 }
 
-func TestADrainerAsksAgainWhenItsRecallGetsNoAnswer(t *testing.T) {
+func TestADrainerAsksAgainWhenItsRecallIsCutOff(t *testing.T) {
 	s := begin(t)
 	s.StatefulSet(lab.App{Name: "db", On: lab.On(s.doomed), Stop: lab.Never, Grace: 3 * time.Second})
 	s.Settle()
+	var cut atomic.Bool
+	s.API.Between = func(call lab.Call, server http.Handler) http.Handler {
+		// Only a recall asks for the oldest version of all.
+		if call.Verb != "watch" || call.Query.Get("resourceVersion") != "1" || cut.Swap(true) {
+			return server
+		}
+		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			time.Sleep(3 * time.Second) // as long as a whole one
+		})
+	}
 	agent := s.Agent(s.doomed)
 	s.doomed.Machine.Preempt(ample)
 	s.Await("the Termination", func() bool { return len(s.Terminations()) > 0 })
 	agent.Kill()
 	s.doomed.AwaitEmpty()
 
-	// Only a watch that recalls asks for the oldest version of all.
-	recalls := lab.Match{Verb: "watch", Resource: "pods"}
-	s.API.Inject(lab.Fault{Match: recalls, Times: 1, Delay: time.Minute, When: func(c lab.Call) bool { return c.Query.Get("resourceVersion") == "1" }})
 	agent.Restart()
 
 	s.expectSummary(s.doomed.AwaitClosedTermination(), "1 pod killed")
+	if !cut.Load() {
+		t.Error("no recall was cut off")
+	}
 }
 
 func TestARestartedAgentClosesTheAccountOfADrainThatWasCalledOffMeanwhile(t *testing.T) {
