@@ -102,10 +102,10 @@ func TestADrainerAsksAgainWhenItsRecallIsCutOff(t *testing.T) {
 	s := begin(t)
 	s.StatefulSet(lab.App{Name: "db", On: lab.On(s.doomed), Stop: lab.Never, Grace: 3 * time.Second})
 	s.Settle()
-	var cut atomic.Bool
+	var recalls atomic.Int32
 	s.API.Between = func(call lab.Call, server http.Handler) http.Handler {
-		// Only a recall asks for the oldest version of all.
-		if call.Verb != "watch" || call.Query.Get("resourceVersion") != "1" || cut.Swap(true) {
+		// Only a recall asks for the oldest version of all. The agent makes one as it starts, and one on finding the pod gone.
+		if call.Verb != "watch" || call.Query.Get("resourceVersion") != "1" || recalls.Add(1) > 2 {
 			return server
 		}
 		return http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -122,8 +122,8 @@ func TestADrainerAsksAgainWhenItsRecallIsCutOff(t *testing.T) {
 	agent.Restart()
 
 	s.expectSummary(s.doomed.AwaitClosedTermination(), "1 pod killed")
-	if !cut.Load() {
-		t.Error("no recall was cut off")
+	if recalls.Load() <= 2 {
+		t.Errorf("the agent recalled %d times, and two were to be cut off", recalls.Load())
 	}
 }
 
