@@ -72,6 +72,12 @@ func (p plan) allMovable() bool {
 	return true
 }
 
+// keepsEmptyLastNode reports that the last node which takes pods has a notice, and no pod to ask an autoscaler for another.
+func (p plan) keepsEmptyLastNode() bool {
+	asks := func(a app) bool { return a.kind != daemonSet && a.finalReplicas() > 0 }
+	return p.neighbour == doomedToo && p.room == closed && p.autoscaled && !slices.ContainsFunc(p.apps, asks)
+}
+
 // nowhereToGo reports whether no other node takes pods until a new one joins.
 func (p plan) nowhereToGo() bool {
 	return p.room == closed && (p.neighbour == cordoned || p.neighbour == dead)

@@ -206,7 +206,7 @@ func (x *termination) playDistant() {
 	}
 	x.pass(x.plan.linger)
 	x.calm()
-	if x.plan.allMovable() {
+	if x.plan.allMovable() && !x.plan.keepsEmptyLastNode() {
 		x.eventually(noNoticeLost, x.undrained)
 	}
 	x.eventually(noWrongReplicas, x.outlivesWorkload)
