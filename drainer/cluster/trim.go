@@ -69,7 +69,7 @@ func TrimNode(node *corev1.Node) {
 // TrimStatefulSet drops what no plan reads.
 func TrimStatefulSet(s *appsv1.StatefulSet) {
 	s.Labels, s.Annotations, s.Status = nil, nil, appsv1.StatefulSetStatus{}
-	s.Spec = appsv1.StatefulSetSpec{Replicas: s.Spec.Replicas, Selector: s.Spec.Selector, MinReadySeconds: s.Spec.MinReadySeconds}
+	s.Spec = appsv1.StatefulSetSpec{Replicas: s.Spec.Replicas, Selector: s.Spec.Selector, MinReadySeconds: s.Spec.MinReadySeconds, Ordinals: s.Spec.Ordinals}
 }
 
 // TrimDeployment drops what no plan reads.

@@ -27,6 +27,8 @@ var plainReasons = map[plan.Reason]string{
 	plan.Loading:            "reading the cluster",
 	plan.DoNotDisrupt:       "it asks not to be disrupted, and the cloud can wait",
 	plan.NodeNotReady:       "its grace period has passed, and its node is not Ready to confirm its end",
+	plan.Orphaned:           "its StatefulSet was deleted without its pods, so nothing would recreate it until that is back",
+	plan.LeavesBudget:       "another replica's machine goes sooner, and that pod needs the disruption budget first",
 	plan.MayRecover:         "it has only just stopped being Ready, and the drain can wait for it to recover",
 	plan.TakingTurns:        "pods move one at a time, and another replica is not available or goes first",
 	plan.KeepsCapacity:      "its Deployment would have fewer available pods than a rollout leaves it",

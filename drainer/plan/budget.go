@@ -27,6 +27,44 @@ func (p *planner) replaceHeldPod(pod *corev1.Pod) (Step, bool) {
 	return step, true
 }
 
+// clearlyLater is how long after a sibling's deadline a pod's last call must be, for it to let that sibling go first.
+const clearlyLater = time.Minute
+
+// leaveBudget keeps a pod from using up a budget that a sibling will need before this pod's successor is Ready.
+// That sibling may be waiting for a machine, and would then be deleted past the budget.
+func (p *planner) leaveBudget(pod *corev1.Pod) (Step, bool) {
+	budgets := p.Cluster.Budgets(pod)
+	if len(budgets) == 0 || !cluster.IsReady(pod) || cluster.IsDetached(pod) || !p.canProtect() || p.Drain.IsAnothers() || p.isOverBudget(pod) {
+		return skip()
+	}
+	step, moved := p.newStep(pod, Wait, LeavesBudget), p.Now.Add(timeToMove(pod))
+	spent := p.budgetUse(budgets[0], pod).evicted
+	for _, sibling := range p.workload(pod).elsewhere {
+		if p.stateOfNode(sibling) != cluster.NodeDrainedByLastcall || !p.isServing(sibling) || !slices.Contains(p.Cluster.Budgets(sibling), budgets[0]) {
+			continue
+		}
+		deadline := cluster.DeadlineOf(p.nodeOf(sibling))
+		lastCall := deadline.Add(-2*p.Rules.Margin - cluster.OwnGrace(sibling))
+		if p.Now.Before(deadline) && lastCall.Before(moved) && deadline.Add(clearlyLater).Before(step.Until) {
+			spent++
+			step.wake = Earliest(step.wake, deadline)
+		}
+	}
+	return step, !cluster.AllowsEviction(pod, budgets, spent)
+}
+
+// timeToMove is how long a pod's budget may stay spent. Its successor is given twice the time that
+// the pod itself took to start, as it may have to pull its image.
+func timeToMove(pod *corev1.Pod) (length time.Duration) {
+	if started := pod.Status.StartTime; started != nil {
+		length = 2 * max(cluster.ReadySince(pod).Sub(started.Time), 0)
+	}
+	if !cluster.IsSucceededAtOnce(pod) {
+		length += cluster.OwnGrace(pod)
+	}
+	return length
+}
+
 // awaitBudget holds a pod whose budget has refused its eviction, until that budget opens. A pod that
 // has not been asked for is not held, because the request is the signal on which some operators move it.
 func (p *planner) awaitBudget(pod *corev1.Pod) (Step, bool) {

@@ -90,7 +90,7 @@ func (d Drain) IsFarFromDeadline(now time.Time) bool {
 // ForRoom is what a survey needs to know. A pod that moved to a node with a notice would only have to move
 // again, but a fleet whose machines come back must be able to take turns.
 func (d Drain) ForRoom(now time.Time) room.Drain {
-	return room.Drain{AvoidsNodesAtRisk: d.IsFarFromDeadline(now) && !d.MachineReturns}
+	return room.Drain{AvoidsNodesAtRisk: d.IsFarFromDeadline(now) && !d.MachineReturns, CanWait: d.CanWait}
 }
 
 // MarginFor is the time that a drain keeps free before its deadline: an eighth of the time that

@@ -80,7 +80,7 @@ func (p *planner) stopDaemonPodLast(pod *corev1.Pod) (Step, bool) {
 		return step, true
 	}
 	step := p.newStep(pod, Evict, StopsLast)
-	step.OverBudget, step.placed = p.isOverBudget(pod), 0
+	step.OverBudget, step.departure = p.isOverBudget(pod), Departure{}
 	return step, true
 }
 

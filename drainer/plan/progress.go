@@ -66,18 +66,21 @@ func (p Placeholders) isPending(pod *corev1.Pod) bool {
 type Departure struct {
 	At     time.Time
 	Placed int32
+	// HadSpec says that its Deployment or StatefulSet could be read, so that it has been deleted if it no longer can.
+	HadSpec bool
 }
 
 // NoteEvicted adds an accepted eviction to Departed, if it calls for a successor.
 func (p *Progress) NoteEvicted(step Step, at time.Time) {
 	w := cluster.WorkloadOf(step.Pod)
-	if step.placed == 0 || cluster.IsFinished(step.Pod) || cluster.IsDetached(step.Pod) {
+	if step.departure.Placed == 0 || cluster.IsFinished(step.Pod) || cluster.IsDetached(step.Pod) {
 		return
 	}
 	if p.Departed == nil {
 		p.Departed = map[cluster.Workload]Departure{}
 	}
-	p.Departed[w] = Departure{at, step.placed}
+	step.departure.At = at
+	p.Departed[w] = step.departure
 }
 
 // AskedToGo reports a pod whose eviction, deletion or detaching is on its way, or has been accepted.

@@ -32,6 +32,7 @@ var rules = []rule{
 	{"Stop a DaemonSet's pod last, if it asks", (*planner).stopDaemonPodLast},
 	{"Wait for the cordon", (*planner).awaitCordon},
 	{"Let a pod recover", (*planner).awaitRecovery},
+	{"Keep a StatefulSet's orphan", (*planner).keepOrphan},
 	{"Keep working, if it asks", (*planner).keepWorking},
 	{"Let a pod finish its work", (*planner).honourDoNotDisrupt},
 	{"Give back a pod whose replacement is refused", (*planner).giveBack},
@@ -44,6 +45,7 @@ var rules = []rule{
 	{"With time to spare, replace first", (*planner).replaceWithTimeToSpare},
 	{"Wait for room", (*planner).awaitRoom},
 	{"Move one replica at a time", (*planner).moveOneAtATime},
+	{"Leave the budget to a pod with less time", (*planner).leaveBudget},
 	{"Replace a held pod first", (*planner).replaceHeldPod},
 	{"Stop last, if it asks", (*planner).stopLast},
 	{"Wait for the budget", (*planner).awaitBudget},
@@ -82,7 +84,8 @@ func (p *planner) newStep(pod *corev1.Pod, action Action, reason Reason) Step {
 		step.serving, step.hides = p.servingBefore(pod), p.hidesFromKarpenter(pod)
 	}
 	if action == Evict && p.Drain.CanWait {
-		step.placed = p.placedPods(cluster.WorkloadOf(pod))
+		step.departure.Placed = p.placedPods(cluster.WorkloadOf(pod))
+		_, step.departure.HadSpec = p.replicasOf(cluster.WorkloadOf(pod))
 	}
 	switch action {
 	case Evict, Delete:

@@ -14,7 +14,7 @@ import (
 // available elsewhere. Each node's drain may run in another process, with its own lagging view,
 // so they agree as follows:
 //
-//   - All pick the same pod to stay: see staysLonger. That pod never goes on the strength of
+//   - All pick the same pod to stay: see firstInLine. That pod never goes on the strength of
 //     another draining node's pod, and it is marked.
 //   - Each other node keeps its own best pod until it sees that mark. Without it, the first
 //     node may have evicted its pod a moment ago, when it still took this node for healthy.

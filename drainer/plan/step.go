@@ -49,8 +49,8 @@ type Step struct {
 	serving int32
 	// hides is set for Replace and Keep: see hidesFromKarpenter.
 	hides bool
-	// placed is set for Evict in a drain that can wait: how many pods of its workload have a node.
-	placed int32
+	// departure is set for Evict in a drain that can wait, but for its time.
+	departure Departure
 	// wake is when to look again, if that is before Until.
 	wake time.Time
 }
@@ -114,7 +114,9 @@ const (
 	NoRoom         Reason = "NoRoom"         // it fits on no other node
 	KeepsCapacity  Reason = "KeepsCapacity"  // its going would leave its Deployment with fewer pods than a rollout does
 	MayRecover     Reason = "MayRecover"     // it or its node has only just stopped being Ready, and the drain can wait
+	Orphaned       Reason = "Orphaned"       // its StatefulSet may be about to be made again, and the drain can wait
 	TakingTurns    Reason = "TakingTurns"    // an earlier move is not complete, and the drain can wait
+	LeavesBudget   Reason = "LeavesBudget"   // a sibling with less time needs the budget
 	NodeNotReady   Reason = "NodeNotReady"   // no kubelet will confirm its end
 	GoesLast       Reason = "GoesLast"       // it is critical, serves volumes, or is the drainer's own
 	NodesOwn       Reason = "NodesOwn"       // a DaemonSet's or a static pod

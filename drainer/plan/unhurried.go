@@ -56,6 +56,12 @@ func (p *planner) awaitRecovery(pod *corev1.Pod) (Step, bool) {
 	return step, true
 }
 
+// keepOrphan keeps a pod that nothing would recreate now, and that its StatefulSet will adopt when it is back.
+func (p *planner) keepOrphan(pod *corev1.Pod) (Step, bool) {
+	keeps := p.Drain.IsFarFromDeadline(p.Now) && p.canProtect() && cluster.IsReady(pod) && cluster.IsOrphanOfStatefulSet(pod)
+	return p.waitWithTimeToSpare(pod, Orphaned), keeps
+}
+
 // replaceWithTimeToSpare has every pod replaced first that can be. The scheduler is the best judge of room.
 // A drain that has to wait for a machine has time to spare too, as a plain eviction would not end it any sooner.
 func (p *planner) replaceWithTimeToSpare(pod *corev1.Pod) (Step, bool) {
@@ -92,7 +98,7 @@ func (p *planner) awaitRoomWithTimeToSpare(pod *corev1.Pod) (Step, bool) {
 // lacksSuccessor reports a workload that has had a pod evicted, and has yet to have another placed.
 func (p *planner) lacksSuccessor() bool {
 	for w, departure := range p.Progress.Departed {
-		if p.Now.Before(departure.At.Add(successorLimit)) && p.placedPods(w) < p.stillWanted(w, departure.Placed) {
+		if p.Now.Before(departure.At.Add(successorLimit)) && p.placedPods(w) < p.stillWanted(w, departure) {
 			return true
 		}
 	}
@@ -100,23 +106,29 @@ func (p *planner) lacksSuccessor() bool {
 }
 
 // stillWanted is how many of the pods that a workload had it still wants. Its owner may have scaled it down, or deleted it.
-func (p *planner) stillWanted(w cluster.Workload, had int32) int32 {
-	deployment, statefulSet := p.Cluster.Deployment(w), p.Cluster.StatefulSet(w)
-	switch {
-	case deployment != nil:
-		return min(had, cluster.Replicas(deployment.Spec.Replicas))
-	case statefulSet != nil:
-		return min(had, cluster.Replicas(statefulSet.Spec.Replicas))
-	case !p.Progress.Partial && (w.Kind == "Deployment" || w.Kind == "StatefulSet"):
-		return 0
+func (p *planner) stillWanted(w cluster.Workload, departure Departure) int32 {
+	if replicas, exists := p.replicasOf(w); exists || departure.HadSpec {
+		return min(departure.Placed, replicas)
 	}
-	return had
+	return departure.Placed
+}
+
+// replicasOf reads the spec of a Deployment or a StatefulSet.
+func (p *planner) replicasOf(w cluster.Workload) (replicas int32, exists bool) {
+	if deployment := p.Cluster.Deployment(w); deployment != nil {
+		return cluster.Replicas(deployment.Spec.Replicas), true
+	}
+	if set := p.Cluster.StatefulSet(w); set != nil {
+		return cluster.Replicas(set.Spec.Replicas), true
+	}
+	return 0, false
 }
 
 // placedPods counts a workload's pods that have a node, and have not been asked to go.
 func (p *planner) placedPods(w cluster.Workload) (count int32) {
+	set := p.Cluster.StatefulSet(w)
 	for pod := range p.Cluster.Members(w) {
-		if pod.Spec.NodeName != "" && !cluster.IsTerminating(pod) && !p.request(pod).WasRemoved() {
+		if pod.Spec.NodeName != "" && !cluster.IsTerminating(pod) && !p.request(pod).WasRemoved() && !cluster.IsSurplus(pod, set) {
 			count++
 		}
 	}
@@ -149,7 +161,7 @@ func (p *planner) isWhole(w *workload) bool {
 		wanted = cluster.Replicas(w.statefulSet.Spec.Replicas)
 	}
 	for _, pod := range w.all {
-		if p.isAvailableIn(w)(pod) {
+		if p.isAvailableIn(w)(pod) && !cluster.IsSurplus(pod, w.statefulSet) {
 			available++
 		}
 	}

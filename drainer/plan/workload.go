@@ -156,8 +156,20 @@ func (p *planner) claimToStay(pod *corev1.Pod) time.Time {
 	return until
 }
 
+// roomBonus is how much sooner the node of a pod that waits for a machine may go, and that pod still be the one that
+// keeps its workload serving. A sibling that has room can then move at once. With a wider gap, the machine is the better hope.
+const roomBonus = 30 * time.Second
+
+// firstInLine is staysLonger, but for a pod whose placeholder cannot be placed. Only the controller that drains
+// that pod knows of this, and keeps it. So another drainer can only end up keeping a second pod.
 func (p *planner) firstInLine(best, pod *corev1.Pod) *corev1.Pod {
-	if best == nil || p.staysLonger(pod, best) {
+	claim := func(pod *corev1.Pod) time.Time {
+		if placeholder := p.Progress.Placeholders.Pods[pod.UID]; placeholder != nil && cluster.IsUnschedulable(placeholder) {
+			return p.claimToStay(pod).Add(roomBonus)
+		}
+		return p.claimToStay(pod)
+	}
+	if best == nil || cmp.Or(claim(best).Compare(claim(pod)), cmp.Compare(pod.UID, best.UID)) < 0 {
 		return pod
 	}
 	return best

@@ -12,10 +12,21 @@ import (
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"k8s.io/klog/v2"
+	"k8s.io/utils/ptr"
+
+	"github.com/lastcall/lastcall/drainer/cluster"
 )
 
-// GivesWay reports a pod that only keeps room free: any ordinary pod preempts it.
+// GivesWay reports a pod that any ordinary pod preempts. Most such pods only keep room free.
 func GivesWay(pod *corev1.Pod) bool { return priorityOf(pod) < 0 }
+
+// isReservation reports a placeholder, whose room a survey is told of in its Question.
+func isReservation(pod *corev1.Pod) bool { return cluster.IsPlaceholder(pod) && GivesWay(pod) }
+
+// canPreempt reports a pod to which the pods that give way leave their room.
+func canPreempt(pod *corev1.Pod) bool {
+	return !GivesWay(pod) && ptr.Deref(pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever
+}
 
 // Selects reports whether a node has the labels that the pod's node selector and node affinity ask for.
 func Selects(pod *corev1.Pod, node *corev1.Node) bool { return selectorOf(pod)(node) }

@@ -13,8 +13,9 @@ type host struct {
 	name string
 	// node is nil while only its pods are known.
 	node *corev1.Node
-	free amounts
-	// taken says how much of that a pod could have by preempting, for each priority.
+	// free includes what is yielded: the requests of the pods that give way.
+	free, yielded amounts
+	// taken says how much more a pod could have by preempting, for each priority.
 	taken   map[int32]*amounts
 	ports   map[hostPort]int64
 	tenants map[types.UID]*tenant
@@ -59,6 +60,10 @@ func priorityOf(pod *corev1.Pod) int32 { return ptr.Deref(pod.Spec.Priority, 0) 
 
 // take gives a pod its requests and ports or, if times is -1, takes them back.
 func (h *host) take(t *tenant, times int64) {
+	if GivesWay(t.pod) {
+		h.yielded.add(t.requests, times)
+		return
+	}
 	h.takeAt(priorityOf(t.pod), t.requests, times)
 	for _, port := range t.ports {
 		if h.ports == nil {
@@ -88,6 +93,14 @@ func (h *host) holds(requests *amounts, preemptsBelow int32) bool {
 			free.add(*taken, 1)
 		}
 	}
+	return free.holds(requests)
+}
+
+// holdsUnpreempted reports whether there is room for requests beside all the pods that are there.
+func (h *host) holdsUnpreempted(requests *amounts) bool {
+	var free amounts
+	free.add(h.free, 1)
+	free.add(h.yielded, -1)
 	return free.holds(requests)
 }
 

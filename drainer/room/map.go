@@ -22,7 +22,7 @@ type Map struct {
 	// draining are those that Lastcall has tainted, and asked those of the latest survey, whose taints may not show yet.
 	draining map[string]bool
 	asked    map[string]Drain
-	// tenants are all pods that have not finished and do not give way, and waiting those with no node.
+	// tenants are all pods that have not finished and are no placeholders, and waiting those with no node.
 	tenants, waiting map[types.UID]*tenant
 	// volumes has the PersistentVolume of each claim.
 	volumes map[types.NamespacedName]*corev1.PersistentVolume
@@ -116,7 +116,7 @@ func claimOf(volume *corev1.PersistentVolume) (claim types.NamespacedName, bound
 
 // PodChanged takes a change to a Pod, which was seen at a time.
 func (m *Map) PodChanged(old, now *corev1.Pod, at time.Time) {
-	if GivesWay(cmp.Or(now, old)) {
+	if isReservation(cmp.Or(now, old)) {
 		return
 	}
 	before := m.tenants[cmp.Or(now, old).UID]

@@ -40,6 +40,8 @@ const (
 	patient
 	// inTheWay is a detached pod that may be what keeps its replacement from being placed.
 	inTheWay
+	// yielding is a pod that gives way, and so gets only the room that the others leave.
+	yielding
 )
 
 // compareMovers gives the order in which all processes place the pods. Small ones come first, because the
@@ -77,8 +79,14 @@ func (m *Map) movers(nodes map[string]Drain, askedToGo func(types.UID) bool) (mo
 			movers = append(movers, m.newMover(t, committed))
 		}
 	}
+	movers = slices.DeleteFunc(movers, (*mover).isHeadroom)
 	slices.SortFunc(movers, compareMovers)
 	return movers
+}
+
+// isHeadroom reports a pod that gives way, and for which no drain waits.
+func (mv *mover) isHeadroom() bool {
+	return GivesWay(mv.pod) && (mv.host == nil || (cluster.IsSucceededAtOnce(mv.pod) && !mv.drain.CanWait))
 }
 
 // turnOf is for a pod on a draining node.
@@ -90,6 +98,8 @@ func turnOf(pod *corev1.Pod, askedToGo bool) (t turn, moves bool) {
 		return inTheWay, cluster.MayBlockReplacement(pod)
 	case askedToGo:
 		return committed, true
+	case GivesWay(pod):
+		return yielding, true
 	case cluster.IsSucceededAtOnce(pod):
 		return unwaiting, true
 	}

@@ -64,7 +64,7 @@ func (s *Sketch) AddVolume(volume *corev1.PersistentVolume) {
 
 // AddPod takes a pod that has not finished.
 func (s *Sketch) AddPod(pod *corev1.Pod) {
-	if GivesWay(pod) {
+	if isReservation(pod) {
 		return
 	}
 	t, node := newTenant(pod), pod.Spec.NodeName

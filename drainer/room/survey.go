@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/ptr"
 
 	"github.com/lastcall/lastcall/drainer/cluster"
 )
@@ -46,6 +45,8 @@ type Question struct {
 type Drain struct {
 	// AvoidsNodesAtRisk says that a node which has a notice itself does not count as room.
 	AvoidsNodesAtRisk bool
+	// CanWait says that even a Deployment's pod that gives way needs room. In a hurry, it is taken to be there only to keep room free.
+	CanWait bool
 }
 
 // Findings are a survey's answer.
@@ -215,16 +216,20 @@ func (s *survey) contest(mv *mover) {
 // search finds the node on which a mover's successor would land. It can have one and a problem too.
 func (s *survey) search(mv *mover) (*host, Problem) {
 	suits := mv.suitability()
-	if h := s.emptiest(mv, suits, reservedPriority); h != nil {
+	fits := suits
+	if !canPreempt(mv.pod) {
+		fits = func(h *host) bool { return h.holdsUnpreempted(&mv.requests) && suits(h) }
+	}
+	if h := s.emptiest(mv, fits, reservedPriority); h != nil {
 		return h, Fits
 	}
-	if mv.turn == committed {
+	if mv.turn == committed && canPreempt(mv.pod) {
 		// It takes a placeholder's room, and the cluster is still short of that much.
 		if h := s.emptiest(mv, suits, reservedPriority+1); h != nil {
 			return h, NodesFull
 		}
 	}
-	if priority := priorityOf(mv.pod); priority > 0 && ptr.Deref(mv.pod.Spec.PreemptionPolicy, "") != corev1.PreemptNever {
+	if priority := priorityOf(mv.pod); priority > 0 && canPreempt(mv.pod) {
 		if h := s.emptiest(mv, suits, priority); h != nil {
 			return h, MustPreempt
 		}
