@@ -31,6 +31,21 @@ func summary(plan Plan) string {
 	return strings.Join(steps, "; ")
 }
 
+func TestAPodAndItsReplacementCountOnceInWhatServedBefore(t *testing.T) {
+	dead := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "dead"}}
+	dead.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+	last := podOf("Deployment", "a", 0, "n")
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n"}}
+	objects := cluster.New(deploymentOf("a", 3), dead, last, podOf("Deployment", "a", 1, "dead", unready),
+		podOf("Deployment", "a", 2, "n", detached), podOf("Deployment", "a", 3, "m"))
+
+	p := newPlanner(Input{Rules: DefaultRules(), Cluster: objects, Node: node, Drain: notice(120), Now: at(10)})
+
+	if got := p.servingBefore(last); got != 2 {
+		t.Errorf("%d served, want the 2 of 3 replicas whose nodes work", got)
+	}
+}
+
 func TestPlan(t *testing.T) {
 	type objects = []runtime.Object
 	spot := notice(120)

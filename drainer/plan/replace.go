@@ -70,14 +70,33 @@ func (p *planner) hidesFromKarpenter(pod *corev1.Pod) bool {
 }
 
 // servingBefore counts the pods of a Deployment that serve, or did until they were told to stop just now.
+// That may count a pod and its replacement, so it is never more than the replicas that are not broken.
 func (p *planner) servingBefore(pod *corev1.Pod) (count int32) {
-	for _, other := range p.workload(pod).all {
+	w := p.workload(pod)
+	if w.deployment == nil {
+		return 0
+	}
+	sound := cluster.Replicas(w.deployment.Spec.Replicas)
+	for _, other := range w.all {
+		if p.isBrokenReplica(other) {
+			sound--
+		}
 		stopping := cluster.IsTerminating(other) && other.DeletionTimestamp.After(p.Now)
 		if (cluster.IsReady(other) || stopping) && p.stateOfNode(other) != cluster.NodeFailed {
 			count++
 		}
 	}
-	return count
+	return min(count, max(sound, 1))
+}
+
+// isBrokenReplica reports a pod that its ReplicaSet counts, and that will not serve: its node has
+// failed, or it is from before this drain and has had time to start.
+func (p *planner) isBrokenReplica(pod *corev1.Pod) bool {
+	if !cluster.HasHash(pod) || cluster.IsTerminating(pod) {
+		return false
+	}
+	hadTime := pod.Status.StartTime != nil && pod.Status.StartTime.Add(recoveryWait).Before(p.Drain.Start)
+	return p.stateOfNode(pod) == cluster.NodeFailed || (hadTime && !cluster.IsReady(pod))
 }
 
 // hasAvailableReplacement asks for as many pods as served when this one was detached. One that was

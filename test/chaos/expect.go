@@ -50,6 +50,8 @@ func (p plan) movable(a app) bool {
 		return false
 	case a.placement != anywhere && (p.neighbour != healthy || p.room != roomy || a.change == scaledUp):
 		return false
+	case lostSibling && p.neighbour == dead && a.change == scaledDown:
+		return false // the scale-down may keep the dead pod, and remove a Pending replacement
 	case lostSibling && p.neighbour != doomedToo && !p.replacesFirst(a):
 		return false
 	case a.budget == shut && !a.operated:
