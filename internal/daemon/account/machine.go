@@ -117,7 +117,7 @@ func (a *account) backSince(node *corev1.Node, at time.Time) time.Time {
 	if !ready.After(a.machine.readySince) || ready.Before(a.started.Add(-time.Second)) {
 		return at
 	}
-	return later(sighting{at: at}.dated(ready).Time, a.started)
+	return later(earlier(ready.Add(halfSecond), at), a.started)
 }
 
 func (b *Book) dateEnd(a *account, node *corev1.Node, at time.Time) {

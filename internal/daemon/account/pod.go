@@ -196,7 +196,8 @@ func (p *pod) timeline(at time.Time) v1alpha1.Pod {
 		t.Missing = all[len(all)-1].missing
 	}
 	// A pod that runs again after a reboot has died all the same, however it ends in its second life.
-	if m := p.account.machine; m.rebooted && !m.gone.IsZero() && !p.interrupted.IsZero() {
+	// And one that an earlier drainer wrote as dead follows the best estimate of the machine's end.
+	if m := p.account.machine; !m.gone.IsZero() && ((m.rebooted && !p.interrupted.IsZero()) || t.Fate == v1alpha1.Died) {
 		t.Fate, t.Gone = v1alpha1.Died, m.gone
 	}
 	if t.Fate == "" && !p.outlasted {

@@ -142,7 +142,7 @@ func (p *pod) resume(stored v1alpha1.Pod) {
 	p.asked, p.foundEnded = true, false
 	p.Pod, p.refused = stored, p.refused || stored.Waited == string(plan.Retrying)
 	p.raiseOutcome(drainer.Outcome(own.Outcome))
-	if stored.Fate == "" || (stored.Fate == v1alpha1.Unknown && own.Fate != "") {
+	if guessed := stored.Gone.IsZero(); stored.Fate == "" || (guessed && own.Fate != "") {
 		p.Fate, p.Gone = own.Fate, own.Gone
 	}
 	p.Waited, p.Detail, p.Budget = cmp.Or(p.Waited, own.Waited), cmp.Or(p.Detail, own.Detail), cmp.Or(p.Budget, own.Budget)

@@ -8,7 +8,7 @@ import (
 	"github.com/lastcall/lastcall/drainer/cluster"
 )
 
-// If a pod left before this process watched, the harm also depends on siblings that have been deleted from other nodes since.
+// If a pod left before this process watched, the harm also depends on the siblings and successors that have been deleted from other nodes since.
 
 // recallSiblings asks once for each workload that needs it. A controller has no time for that in a mass reclaim.
 func (b *Book) recallSiblings(a *account) {
@@ -17,7 +17,7 @@ func (b *Book) recallSiblings(a *account) {
 	}
 	byNamespace := map[string][]*workload{}
 	for key, w := range a.workloads {
-		if w.listed && !slices.Contains(a.recall.siblingsOf, key) && w.wanted() > 1 && a.lostPodUnwatched(w) {
+		if w.listed && !slices.Contains(a.recall.siblingsOf, key) && w.wanted() > 0 && a.lostPodUnwatched(w) {
 			a.recall.siblingsOf = append(a.recall.siblingsOf, key)
 			byNamespace[key.Namespace] = append(byNamespace[key.Namespace], w)
 		}
