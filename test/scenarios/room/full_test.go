@@ -67,7 +67,8 @@ func TestAPodThatFitsCostsNoCallButItsEviction(t *testing.T) {
 	aboutRoom := controller.Calls().Since(before).Where(func(c lab.Call) bool {
 		// The API server may end a watch at any time, which is then resumed.
 		resumes := c.Verb == "watch" && c.Query.Get("resourceVersion") != "" && c.Query.Get("sendInitialEvents") != "true"
-		return !resumes && (c.Resource == "pods" || c.Resource == "priorityclasses" || c.Verb == "list")
+		// The deletion of any Node, even another test's, has the controller look for open Terminations.
+		return !resumes && c.Resource != "terminations" && (c.Resource == "pods" || c.Resource == "priorityclasses" || c.Verb == "list")
 	})
 	if len(aboutRoom) > 0 {
 		t.Errorf("the controller's watches should have been enough:\n%v", aboutRoom)
