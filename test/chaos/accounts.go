@@ -146,6 +146,10 @@ func (x *termination) falseLoss(a app, all []v1alpha1.Termination) string {
 	case scaledToZero, deleted:
 		least, most = x.scoreAtChange[a.name], x.scoreAtChange[a.name]
 	}
+	// The score does not ask for the replicas that were dead before the notice. They may be back when the neighbour's drain takes one.
+	if x.plan.dead && x.plan.neighbour == doomedToo {
+		most.Missing += time.Duration(a.doomed) * time.Since(x.announced)
+	}
 	if x.hasExcuse(a) || x.movedByOthers(a) {
 		least = lab.AppScore{}
 	}

@@ -17,6 +17,7 @@ const lead = 500 * time.Millisecond
 const (
 	podsDenied    = "webhook denies pod changes"
 	secondDrainer = "second drainer"
+	repeated      = "messages duplicated, late and reordered"
 )
 
 // fault is one way to mistreat Lastcall.
@@ -77,7 +78,7 @@ var faults = []fault{
 	{name: "cloud outage", inflict: func(s *stage, d dice) func() {
 		return s.breakCloud(pick(d, cloud.Down, cloud.Failing, cloud.Garbled, cloud.Empty))
 	}},
-	{name: "messages duplicated, late and reordered", needsQueue: true, inflict: func(s *stage, d dice) func() {
+	{name: repeated, needsQueue: true, inflict: func(s *stage, d dice) func() {
 		s.Cloud.SetDelivery(cloud.Delivery{Copies: d.IntN(4), Delay: d.between(time.Second, 6*time.Second), Seed: d.Uint64()})
 		s.doomed.Machine.Repeat()
 		return func() { s.Cloud.SetDelivery(cloud.Delivery{}) }

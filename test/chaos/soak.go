@@ -17,6 +17,8 @@ import (
 const (
 	// warmUp rounds fill pools and tables before the first measurement.
 	warmUp = 3
+	// remembered is how many ended notices a Node's record keeps. After that many rounds, the oldest would be new to it.
+	remembered = 32
 	// longPoll is how long the extra receivers of a burst can outlive it.
 	longPoll = 22 * time.Second
 	// gcPercent keeps the collector's next goal, which is all that /metrics says of the live heap, close to that.
@@ -67,7 +69,9 @@ func (s *stage) round(d dice, round int) {
 	s.Settle()
 
 	// One denial is for good: a pod that cannot be marked is not replaced first.
-	passing := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return f.lasting || f.name == podsDenied })
+	passing := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
+		return f.lasting || f.name == podsDenied || (f.name == repeated && round >= remembered)
+	})
 	s.schedule(episode{fault: pick(d, passing...), at: d.between(0, lead), lasts: time.Second, seed: d.Uint64()}, time.Now())
 	fresh[0].Machine.Preempt(plenty)
 	fresh[1].Machine.ScaleIn(plenty)
