@@ -177,13 +177,22 @@ func (x *termination) checkHold() {
 		for _, pod := range x.residents(node) {
 			exited := !pod.Ended.IsZero() && pod.Ended.Before(hold.Ended)
 			// An overtaken retirement is maintenance, from which the machine comes back, until the preemption.
-			returns := x.plan.returns() || hold.Ended.Before(notice.Given)
+			returns := x.plan.returns() || hold.Ended.Before(notice.Given) || x.preemptionWasHeldUp(hold.Ended)
 			maySurvive := returns && (x.appOf(pod.Name).kind == barePod || hold.Ended.After(notice.LastCall(margin, pod.OwnGrace)))
 			if !exited && !maySurvive {
 				x.violated(noEarlyRelease, "it was %s %s after the notice, while pod %s ran", hold.Result, x.since(hold.Ended), pod.Name)
 			}
 		}
 	}
+}
+
+// preemptionWasHeldUp reports that a fault had kept the preemption that overtakes a retirement out of the record until some time.
+// A frozen leader, for example, keeps the message from its successor.
+func (x *termination) preemptionWasHeldUp(until time.Time) bool {
+	recorded := slices.ContainsFunc(x.patches("nodes", `\"kind\":\"preemption\"`), func(c lab.Call) bool {
+		return c.Name == x.doomed.Name && c.At.Before(until)
+	})
+	return x.plan.kind == overtaken && x.plan.isBlind() && !recorded
 }
 
 // checkHarm asks that no Deployment or StatefulSet lost its last Ready pod before that pod's last call. A lack

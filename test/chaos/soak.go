@@ -19,6 +19,8 @@ const (
 	warmUp = 3
 	// remembered is how many ended notices a Node's record keeps. After that many rounds, the oldest would be new to it.
 	remembered = 32
+	// keptOfRound is the KiB of a round's message IDs. A queue consumer keeps the last 10,000, to know a repeat.
+	keptOfRound = 8
 	// longPoll is how long the extra receivers of a burst can outlive it.
 	longPoll = 22 * time.Second
 	// gcPercent keeps the collector's next goal, which is all that /metrics says of the live heap, close to that.
@@ -28,8 +30,8 @@ const (
 // footprint is what a process holds on to. Memory is in KiB.
 type footprint struct{ goroutines, files, heap, resident int }
 
-// slack is how much a process may grow, whatever the number of rounds. At 25 rounds that catches a
-// leader which keeps one goroutine in six terminations, or 28 KiB from each.
+// slack is how much a process may grow, beside keptOfRound. At 25 rounds that catches a
+// leader which keeps one goroutine in six terminations, or 30 KiB from each.
 var slack = footprint{goroutines: 10, files: 8, heap: 2048, resident: 16 * 1024}
 
 // soak has one agent, one leader and one standby live through many terminations.
@@ -53,7 +55,7 @@ func (s *site) soak(cloudName string, seed uint64, rounds int, results *tally) f
 			st.violated(noCrash, "a process ended, which no fault here does")
 		}
 		for i, p := range st.daemons {
-			st.checkLeaks(p, before[i])
+			st.checkLeaks(p, before[i], rounds)
 		}
 	}
 }
@@ -128,7 +130,7 @@ func (s *stage) measure(p *daemon) footprint {
 	return least
 }
 
-func (s *stage) checkLeaks(p *daemon, before footprint) {
+func (s *stage) checkLeaks(p *daemon, before footprint, rounds int) {
 	var after footprint
 	look := func(grown func() bool) func() string {
 		return func() string {
@@ -143,7 +145,7 @@ func (s *stage) checkLeaks(p *daemon, before footprint) {
 		return after.goroutines > before.goroutines+slack.goroutines || after.files > before.files+slack.files
 	}))
 	s.eventually(noMemoryLeak, look(func() bool {
-		return after.heap > before.heap+slack.heap || after.resident > before.resident+slack.resident
+		return after.heap > before.heap+slack.heap+rounds*keptOfRound || after.resident > before.resident+slack.resident
 	}))
 	fmt.Printf("%s, %s: from %+v to %+v\n", s.Cloud.Name(), p.Name, before, after)
 }

@@ -120,7 +120,29 @@ func (w *workload) events() (events []event) {
 		}
 	}
 	slices.SortStableFunc(events, func(a, b event) int { return cmp.Or(a.Compare(b.Time), cmp.Compare(a.kind, b.kind)) })
+	orderDeletions(events)
 	return events
+}
+
+// orderDeletions makes agents agree about pods that were deleted in the same second. Each hears of its own node's
+// pods through another watch than of the rest, so each could take the other's pod for the later one.
+func orderDeletions(events []event) {
+	for len(events) > 0 {
+		var spans []*span
+		for _, e := range events {
+			if e.kind != departed || e.span.deletedIn.IsZero() || !e.span.deletedIn.Equal(events[0].span.deletedIn) {
+				break
+			}
+			spans = append(spans, e.span)
+		}
+		if slices.ContainsFunc(spans, func(s *span) bool { return s.pod == nil }) {
+			slices.SortFunc(spans, func(a, b *span) int { return cmp.Compare(a.uid, b.uid) })
+			for i, s := range spans {
+				events[i].span = s
+			}
+		}
+		events = events[max(len(spans), 1):]
+	}
 }
 
 // end is when a span ended, and whether a drain ended it.
@@ -167,7 +189,7 @@ func (p *playback) apply(e event) {
 		p.credit(s)
 	case measured:
 		if !hasSpec(p.key) {
-			p.ceilings[s] = p.ready + len(p.vacancies)
+			p.ceilings[s] = p.sizeBeforeMoves()
 		} else if s.serving > 0 {
 			// The mark counts the pods that are still stopping, and some that this process may never have seen.
 			p.ceilings[s] = max(s.serving, p.ready+len(p.vacancies))
@@ -183,6 +205,18 @@ func (p *playback) apply(e event) {
 			p.close(0)
 		}
 	}
+}
+
+// sizeBeforeMoves is how many pods a workload of an unknown kind wants. An operator that has refused an eviction may
+// run the pod beside its successor for a time, so what was measured for that pod stands.
+func (p *playback) sizeBeforeMoves() int {
+	size := p.ready + len(p.vacancies)
+	for s, ceiling := range p.ceilings {
+		if s.pod != nil && s.pod.refused && (s.until.IsZero() || s.until.After(p.at.Time)) {
+			size = min(size, ceiling)
+		}
+	}
+	return size
 }
 
 func (p *playback) depart(s *span) {

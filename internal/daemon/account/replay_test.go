@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 )
 
 var epoch = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -128,6 +130,32 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 		if fmt.Sprint(lost) != c.lost || fmt.Sprint(outage) != c.outage {
 			t.Errorf("%s: lost %v and out for %v, want %s and %s", name, lost, outage, c.lost, c.outage)
 		}
+	}
+}
+
+func TestTwoAgentsAgreeThoughEachHearsOfItsOwnPodFirst(t *testing.T) {
+	var lost, outage float64
+	for own, heard := range [][2]float64{{10, 10.01}, {10.01, 10}} {
+		w := workloadWith("Deployment", 2, served{"a", 0, heard[0], drained}, served{"b", 0, heard[1], drained}, served{"c", 12, 0, stays})
+		for _, s := range w.spans[:2] {
+			s.uid, s.deletedIn = types.UID(s.name), after(10)
+		}
+		ownLost, ownOutage := harmOf(w, after(100))
+		lost, outage = lost+ownLost[w.spans[own].name], outage+ownOutage[w.spans[own].name]
+	}
+	if math.Abs(lost-92) > 0.1 || math.Abs(outage-2) > 0.1 {
+		t.Errorf("together they count %.2f replica-seconds and %.2f s of outage, want 92 and 2", lost, outage)
+	}
+}
+
+func TestAPodThatRunsBesideItsSuccessorIsOneReplica(t *testing.T) {
+	w := workloadWith("VirtualMachine", 0, served{"a", 0, 13, drained}, served{"b", 11, 30, drained}, served{"c", 29, 0, stays})
+	w.sizes, w.lastMade = nil, after(29)
+	w.spans[0].pod = &pod{refused: true, account: &account{started: after(10)}}
+	w.spans[1].pod = &pod{refused: true, account: &account{started: after(13)}}
+
+	if lost, _ := harmOf(w, after(100)); len(lost) > 0 {
+		t.Errorf("lost %v, although one pod served throughout", lost)
 	}
 }
 

@@ -60,6 +60,8 @@ type span struct {
 	// created is set in a pod's first span, with which it may have replaced another pod.
 	created     time.Time
 	from, until moment
+	// deletedIn is the second that the API server stamped on the deletion that ended it, if one did.
+	deletedIn time.Time
 	// disrupted says that no rollout or scale-down ended it, and onDraining that Lastcall was draining its node then.
 	disrupted, onDraining bool
 	// vanished says that the pod was found gone, so that until is only an upper bound.
@@ -185,6 +187,9 @@ func (w *workload) noteInSpan(s *span, seen sighting, followed *pod) {
 	if s.until.IsZero() && (seen.deleted || !cluster.IsReady(seen.Pod)) {
 		s.until, s.onDraining, s.vanished = seen.unreadyAt(), seen.onDraining, cluster.IsReady(seen.Pod)
 		s.until.Time = later(s.until.Time, s.from.Time)
+		if cluster.IsTerminating(seen.Pod) && cluster.HasReadyCondition(seen.Pod) {
+			s.deletedIn = cluster.DeletedAt(seen.Pod)
+		}
 		// An agent cannot tell whether another node's pod was deleted by an operator that had refused its eviction.
 		byOperator := followed == nil && seen.onDraining && cluster.IsTerminating(seen.Pod) && w.key.Kind != "Deployment"
 		s.disrupted = (seen.onFailed && !cluster.IsTerminating(seen.Pod)) || byOperator
