@@ -154,7 +154,8 @@ func (p *Process) AwaitExit() int {
 // Calls lists the process's calls to the API server.
 func (p *Process) Calls() Calls { return p.world.API.Calls(Match{By: p.Name}) }
 
-var probes = &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true}}
+// probes asks for no compression, as each compressor that a daemon pools adds a megabyte to the heap that is being measured.
+var probes = &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{DisableKeepAlives: true, DisableCompression: true}}
 
 // Get asks a daemon for a path. With no answer the status is 0, and the body says why.
 func (p *Process) Get(path string) (status int, body string) {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/lastcall/lastcall/api/v1alpha1"
 )
 
 var epoch = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -156,6 +158,18 @@ func TestAPodThatRunsBesideItsSuccessorIsOneReplica(t *testing.T) {
 
 	if lost, _ := harmOf(w, after(100)); len(lost) > 0 {
 		t.Errorf("lost %v, although one pod served throughout", lost)
+	}
+}
+
+func TestAPodThatTheLastDrainerOnlyFoundGoneIsStillCounted(t *testing.T) {
+	w := workloadWith("StatefulSet", 1, served{"a", 0, 10, drained}, served{"a", 14, 0, stays})
+	p := &pod{account: &account{started: after(9)}, spans: w.spans[:1]}
+	p.UID, w.spans[0].pod = "a", p
+
+	w.resume(p, v1alpha1.Pod{UID: "a", Fate: v1alpha1.Unknown}, after(11), after(12))
+
+	if _, outage := harmOf(w, after(100)); outage["a"] != 4 {
+		t.Errorf("out for %v, want 4 s", outage)
 	}
 }
 

@@ -156,10 +156,12 @@ func (w *workload) resume(p *pod, stored v1alpha1.Pod, observed, at time.Time) {
 	w.claimSpans(p)
 	missing := stored.Missing
 	isOpen := !missing.Start.IsZero() && missing.End.IsZero()
+	// A writer that found the pod gone may have handed over before it could learn how.
+	counted := !stored.Withdrawn.IsZero() || !missing.Start.IsZero() || stored.Fate == v1alpha1.Died
 	var last *span // the one that its writer last knew of
 	for _, s := range p.spans {
 		if !s.from.After(observed) && !s.until.IsZero() {
-			s.settled = true
+			s.settled = counted
 		}
 		if isOpen && !s.until.IsZero() && !s.afterReboot && !stored.Withdrawn.IsZero() {
 			s.from.Time = earlier(s.from.Time, missing.Start) // whole seconds may put its start after its end
