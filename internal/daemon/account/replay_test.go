@@ -173,6 +173,20 @@ func TestAPodThatTheLastDrainerOnlyFoundGoneIsStillCounted(t *testing.T) {
 	}
 }
 
+func TestAPodThatHadLeftBeforeAHandOverReplacesNoneAfterIt(t *testing.T) {
+	// The next drainer first sees b at 10.8, and can tell no more than that it became Ready in that second.
+	w := workloadWith("Deployment", 2, served{"a", 0, 8, drained}, served{"b", 10.8, 10.8, drained})
+	w.spans[0].countedTo = after(10.7)
+	p := &pod{account: &account{started: after(7)}, spans: w.spans[1:]}
+	p.UID, w.spans[1].pod = "b", p
+
+	w.resume(p, v1alpha1.Pod{UID: "b", Withdrawn: after(10.5), Missing: v1alpha1.Period{Start: after(10.5), End: after(10.6)}}, after(10.7), after(11))
+
+	if lost, _ := harmOf(w, after(100)); lost["a"] != 92 {
+		t.Errorf("lost %v, want a still to be missing", lost)
+	}
+}
+
 // However many drains take a workload's pods, the vacancies add up to what it was short of, second by second.
 func TestTheVacanciesAddUpToTheMissingReplicas(t *testing.T) {
 	for seed := range uint64(500) {

@@ -160,11 +160,11 @@ func (w *workload) resume(p *pod, stored v1alpha1.Pod, observed, at time.Time) {
 	counted := !stored.Withdrawn.IsZero() || !missing.Start.IsZero() || stored.Fate == v1alpha1.Died
 	var last *span // the one that its writer last knew of
 	for _, s := range p.spans {
+		if !s.until.IsZero() && !s.afterReboot && !stored.Withdrawn.IsZero() {
+			s.from.Time = earlier(s.from.Time, cmp.Or(missing.Start, stored.Withdrawn)) // whole seconds may put its start after its end
+		}
 		if !s.from.After(observed) && !s.until.IsZero() {
 			s.settled = counted
-		}
-		if isOpen && !s.until.IsZero() && !s.afterReboot && !stored.Withdrawn.IsZero() {
-			s.from.Time = earlier(s.from.Time, missing.Start) // whole seconds may put its start after its end
 		}
 		if isOpen && s.until.IsZero() && p.account.machine.rebooted {
 			s.from.Time = later(s.from.Time, missing.Start.Add(time.Millisecond)) // it has come back
