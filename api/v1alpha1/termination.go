@@ -164,6 +164,8 @@ type Pod struct {
 	Missing Period `json:"missing,omitzero"`
 
 	Detached time.Time `json:"detached,omitzero"`
+	// ServingBefore is how many of its workload's pods served when it was detached, if that was fewer than wanted.
+	ServingBefore int `json:"servingBefore,omitempty"`
 	// Replaced is when the pod that took its place became Ready.
 	Replaced time.Time `json:"replaced,omitzero"`
 	Asked    time.Time `json:"asked,omitzero"`

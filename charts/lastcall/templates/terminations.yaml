@@ -136,6 +136,7 @@ spec:
                       ready: {type: boolean, description: It was still serving.}
                       missing: { {{ $period }}, description: The time for which its workload was a Ready replica short.}
                       detached: { {{ $time }}, description: When its replacement was asked for.}
+                      servingBefore: {type: integer, description: "How many of its workload's pods served then, if that was fewer than wanted."}
                       replaced: { {{ $time }}, description: When its replacement became Ready.}
                       asked: { {{ $time }}, description: When it was evicted or deleted.}
                       withdrawn: { {{ $time }}, description: When it was seen terminating.}

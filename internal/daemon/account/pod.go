@@ -190,7 +190,7 @@ func (p *pod) timeline(at time.Time) v1alpha1.Pod {
 	for _, s := range p.spans {
 		until, _ := s.end()
 		t.Ready = t.Ready || until.IsZero()
-		t.Replaced = cmp.Or(t.Replaced, s.replaced)
+		t.Replaced, t.ServingBefore = cmp.Or(t.Replaced, s.replaced), cmp.Or(t.ServingBefore, s.serving)
 	}
 	if all := p.vacancies(); len(all) > 0 {
 		t.Missing = all[len(all)-1].missing

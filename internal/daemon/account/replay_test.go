@@ -44,6 +44,13 @@ func workloadWith(kind string, replicas int, pods ...served) *workload {
 	return w
 }
 
+// followFirst has an account follow a workload's first pod.
+func followFirst(w *workload) *pod {
+	p := &pod{account: &account{started: after(4)}, spans: w.spans[:1]}
+	p.UID, w.spans[0].pod = "a", p
+	return p
+}
+
 // harmOf gives each pod's lost replica-seconds and seconds of outage, as of a time.
 func harmOf(w *workload, at time.Time) (lost, outage map[string]float64) {
 	w.replay(at)
@@ -163,10 +170,8 @@ func TestAPodThatRunsBesideItsSuccessorIsOneReplica(t *testing.T) {
 
 func TestAPodThatTheLastDrainerOnlyFoundGoneIsStillCounted(t *testing.T) {
 	w := workloadWith("StatefulSet", 1, served{"a", 0, 10, drained}, served{"a", 14, 0, stays})
-	p := &pod{account: &account{started: after(9)}, spans: w.spans[:1]}
-	p.UID, w.spans[0].pod = "a", p
 
-	w.resume(p, v1alpha1.Pod{UID: "a", Fate: v1alpha1.Unknown}, after(11), after(12))
+	w.resume(followFirst(w), v1alpha1.Pod{UID: "a", Fate: v1alpha1.Unknown}, after(11), after(12))
 
 	if _, outage := harmOf(w, after(100)); outage["a"] != 4 {
 		t.Errorf("out for %v, want 4 s", outage)
@@ -184,6 +189,20 @@ func TestAPodThatHadLeftBeforeAHandOverReplacesNoneAfterIt(t *testing.T) {
 
 	if lost, _ := harmOf(w, after(100)); lost["a"] != 92 {
 		t.Errorf("lost %v, want a still to be missing", lost)
+	}
+}
+
+// The pod has been given back since, so its mark is gone.
+func TestTheNextDrainerKnowsThatAWorkloadWasShortBefore(t *testing.T) {
+	first := followFirst(workloadWith("Deployment", 2, served{"a", 0, 0, stays}, served{"b", 8, 0, stays}))
+	first.spans[0].detached, first.spans[0].serving, first.Detached = after(5), 1, after(5)
+	stored := first.timeline(after(9))
+
+	w := workloadWith("Deployment", 2, served{"a", 0, 12, drained}, served{"b", 8, 0, stays})
+	w.resume(followFirst(w), stored, after(9), after(11))
+
+	if lost, _ := harmOf(w, after(100)); len(lost) > 0 {
+		t.Errorf("lost %v, although as many pods served as before the drain", lost)
 	}
 }
 

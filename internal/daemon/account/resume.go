@@ -186,7 +186,7 @@ func (w *workload) resume(p *pod, stored v1alpha1.Pod, observed, at time.Time) {
 		return
 	}
 	if !stored.Detached.IsZero() {
-		last.detached = stored.Detached
+		last.detached, last.serving = stored.Detached, cmp.Or(stored.ServingBefore, last.serving)
 	}
 	last.settled = last.settled && !stored.Ready && !isOpen
 	if isOpen {
@@ -229,7 +229,7 @@ func (w *workload) recall(p *pod, changes []sighting, uncounted bool) {
 	}
 	for _, s := range p.spans {
 		if mark := cluster.MarkOf(changes[len(changes)-1].Pod); mark.Detached() && mark.Serving < mark.Replicas {
-			s.serving = int(mark.Serving) // a Termination does not store that the workload was short before
+			s.serving = int(mark.Serving) // it may have been detached after the last write
 		}
 		if s.vanished {
 			s.until, s.vanished, s.disrupted = changes[end].unreadyAt(), false, changes[len(changes)-1].disruption() != ""
