@@ -27,6 +27,8 @@ type fault struct {
 	needsLeader, needsQueue bool
 	// blinds says that it can keep a drainer from seeing the cluster, and mutes that it can keep its writes from the Node.
 	blinds, mutes bool
+	// deafens says that it can keep a notice from Lastcall for a time.
+	deafens bool
 	// lasting says that it ends a process or leaves a mark, so that the soak cannot use it.
 	lasting bool
 	atLeast time.Duration
@@ -74,11 +76,11 @@ var faults = []fault{
 		return func() { s.webhook.setHanging(false) }
 	}},
 	slowWrites,
-	{name: "cloud throttles", inflict: func(s *stage, _ dice) func() { return s.breakCloud(cloud.Throttled) }},
-	{name: "cloud outage", inflict: func(s *stage, d dice) func() {
+	{name: "cloud throttles", deafens: true, inflict: func(s *stage, _ dice) func() { return s.breakCloud(cloud.Throttled) }},
+	{name: "cloud outage", deafens: true, inflict: func(s *stage, d dice) func() {
 		return s.breakCloud(pick(d, cloud.Down, cloud.Failing, cloud.Garbled, cloud.Empty))
 	}},
-	{name: repeated, needsQueue: true, inflict: func(s *stage, d dice) func() {
+	{name: repeated, needsQueue: true, deafens: true, inflict: func(s *stage, d dice) func() {
 		s.Cloud.SetDelivery(cloud.Delivery{Copies: d.IntN(4), Delay: d.between(time.Second, 6*time.Second), Seed: d.Uint64()})
 		s.doomed.Machine.Repeat()
 		return func() { s.Cloud.SetDelivery(cloud.Delivery{}) }

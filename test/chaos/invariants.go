@@ -187,12 +187,13 @@ func (x *termination) checkHold() {
 }
 
 // preemptionWasHeldUp reports that a fault had kept the preemption that overtakes a retirement out of the record until some time.
-// A frozen leader, for example, keeps the message from its successor.
+// A frozen leader, for example, keeps the message from its successor, and a queue that is down keeps it from everyone.
 func (x *termination) preemptionWasHeldUp(until time.Time) bool {
 	recorded := slices.ContainsFunc(x.patches("nodes", `\"kind\":\"preemption\"`), func(c lab.Call) bool {
 		return c.Name == x.doomed.Name && c.At.Before(until)
 	})
-	return x.plan.kind == overtaken && x.plan.isBlind() && !recorded
+	deaf := slices.ContainsFunc(x.plan.faults, func(e episode) bool { return e.deafens })
+	return x.plan.kind == overtaken && (x.plan.isBlind() || deaf) && !recorded
 }
 
 // checkHarm asks that no Deployment or StatefulSet lost its last Ready pod before that pod's last call. A lack
