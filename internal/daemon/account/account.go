@@ -201,8 +201,7 @@ func (b *Book) drop(a *account) {
 	for _, p := range a.pods {
 		for _, s := range p.spans {
 			if s.pod == p {
-				s.until, s.disrupted = s.end()
-				s.pod, s.onDraining = nil, true
+				s.outliveAccount()
 			}
 		}
 	}

@@ -112,8 +112,8 @@ func (w *workload) events() (events []event) {
 			events = append(events, event{moment: moment{Time: s.unwatchedTo}, kind: takenOver})
 		}
 		at := s.detached
-		if !hasSpec(w.key) && s.pod != nil {
-			at = later(s.pod.account.started.Add(-time.Second), s.from.Time)
+		if began := s.move().began; !hasSpec(w.key) && !began.IsZero() {
+			at = later(began.Add(-time.Second), s.from.Time)
 		}
 		if !at.IsZero() && (until.IsZero() || !at.After(until.Time)) {
 			events = append(events, event{moment: moment{Time: at}, kind: measured, span: s})
@@ -212,7 +212,7 @@ func (p *playback) apply(e event) {
 func (p *playback) sizeBeforeMoves() int {
 	size := p.ready + len(p.vacancies)
 	for s, ceiling := range p.ceilings {
-		if s.pod != nil && s.pod.refused && (s.until.IsZero() || s.until.After(p.at.Time)) {
+		if s.move().refused && (s.until.IsZero() || s.until.After(p.at.Time)) {
 			size = min(size, ceiling)
 		}
 	}

@@ -166,6 +166,11 @@ func TestAPodThatRunsBesideItsSuccessorIsOneReplica(t *testing.T) {
 	if lost, _ := harmOf(w, after(100)); len(lost) > 0 {
 		t.Errorf("lost %v, although one pod served throughout", lost)
 	}
+
+	w.spans[0].outliveAccount()
+	if lost, _ := harmOf(w, after(200)); len(lost) > 0 {
+		t.Errorf("lost %v once the first node's Termination was closed", lost)
+	}
 }
 
 func TestAPodThatTheLastDrainerOnlyFoundGoneIsStillCounted(t *testing.T) {

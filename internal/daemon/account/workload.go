@@ -71,6 +71,8 @@ type span struct {
 	serving  int
 	// pod is set if an account follows the pod.
 	pod *pod
+	// pastMove is what that account knew, once it has been dropped.
+	pastMove move
 	// An earlier drainer has counted the pod's harm up to countedTo. If settled, that was all of it.
 	countedTo time.Time
 	settled   bool
@@ -78,6 +80,26 @@ type span struct {
 	unwatchedTo time.Time
 
 	result
+}
+
+// move is when the drain began that has to move a pod, and whether an eviction of the pod has failed.
+type move struct {
+	began   time.Time
+	refused bool
+}
+
+func (s *span) move() move {
+	if s.pod == nil {
+		return s.pastMove
+	}
+	return move{began: s.pod.account.started, refused: s.pod.refused}
+}
+
+// outliveAccount keeps what the workload's other accounts need, so that their harm stays as it was.
+func (s *span) outliveAccount() {
+	s.until, s.disrupted = s.end()
+	s.pastMove = s.move()
+	s.pod, s.onDraining = nil, true
 }
 
 // spec is what is read of a Deployment or a StatefulSet. One that is gone wants no replicas.
