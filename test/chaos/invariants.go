@@ -190,7 +190,7 @@ func (x *termination) checkHold() {
 // A frozen leader, for example, keeps the message from its successor, and a queue that is down keeps it from everyone.
 func (x *termination) preemptionWasHeldUp(until time.Time) bool {
 	recorded := slices.ContainsFunc(x.patches("nodes", `\"kind\":\"preemption\"`), func(c lab.Call) bool {
-		return c.Name == x.doomed.Name && c.At.Before(until)
+		return c.Name == x.doomed.Name && c.At.Before(until.Add(-quick)) // the answer to the cloud may have been on its way
 	})
 	deaf := slices.ContainsFunc(x.plan.faults, func(e episode) bool { return e.deafens })
 	return x.plan.kind == overtaken && (x.plan.isBlind() || deaf) && !recorded
