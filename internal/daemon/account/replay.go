@@ -192,7 +192,8 @@ func (p *playback) apply(e event) {
 			p.ceilings[s] = p.sizeBeforeMoves()
 		} else if s.serving > 0 {
 			// The mark counts the pods that are still stopping, and some that this process may never have seen.
-			p.ceilings[s] = max(s.serving, p.ready+len(p.vacancies))
+			// A process that only found the pod detached may see its replacement serve already.
+			p.ceilings[s] = max(s.serving, min(p.ready, s.serving)+len(p.vacancies))
 		}
 		if !s.detached.IsZero() {
 			p.awaiting = append(p.awaiting, s)

@@ -114,6 +114,8 @@ func TestWhatAWorkloadLosesAndToWhichPod(t *testing.T) {
 		"it was short before, and a pod is detached while its sibling stops": {
 			detached(workloadWith("Deployment", 3, served{"a", 0, 15, drained}, served{"b", 0, 10, drained}, served{"c", 13, 0, stays}, served{"d", 14, 0, stays}), 11, 2),
 			"map[b:3]", "map[]"},
+		"it was short before, and a pod is found detached when its replacement already serves": {
+			detached(workloadWith("Deployment", 2, served{"a", 0, 15, drained}, served{"b", 8, 0, stays}), 11, 1), "map[]", "map[]"},
 		"its scale-down is heard of only after an outage of the API server": {
 			behind(resized(workloadWith("Deployment", 2, served{"a", 0, 10, drained}, served{"b", 0, 0, stays}), 31, 1), 12, 30), "map[a:2]", "map[]"},
 		"a rollout goes on after the replacement is Ready": {
