@@ -62,6 +62,7 @@ func (x *termination) misaccounted(all []v1alpha1.Termination) string {
 				return fmt.Sprintf("pod %s: %s", pod.Name, wrong)
 			}
 		}
+		x.excuseLatecomers(node, all)
 	}
 	for _, a := range x.plan.apps {
 		if wrong := x.falseLoss(a, all); wrong != "" {

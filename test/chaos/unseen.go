@@ -75,7 +75,7 @@ func isEstimate(at time.Time, all []v1alpha1.Termination) bool {
 
 // missingTimeline is for a pod that no Termination has.
 func (x *termination) missingTimeline(pod lab.PodScore, all []v1alpha1.Termination) string {
-	all = slices.DeleteFunc(slices.Clone(all), func(t v1alpha1.Termination) bool { return t.Spec.Node != pod.Node })
+	all = ofNode(all, pod.Node)
 	left := pod.Removed
 	if pod.Fate == lab.KilledByPowerOff && !x.plan.dead {
 		left = pod.Ended
@@ -93,6 +93,21 @@ func (x *termination) missingTimeline(pod lab.PodScore, all []v1alpha1.Terminati
 		return "no Termination has it, and " + pod.String()
 	}
 	return ""
+}
+
+// excuseLatecomers is for pods that came to a node after the first notice, and left it in a drain that was never recorded.
+func (x *termination) excuseLatecomers(node *lab.Node, all []v1alpha1.Termination) {
+	timelines := lab.Timelines(all)
+	for _, pod := range x.Score().Pods.On(node) {
+		unrecorded := len(timelines[pod.UID]) == 0 && x.plan.isBlind() && !x.hadBegun(ofNode(all, node.Name), pod.Removed)
+		if pod.Bound.After(x.announced) && !pod.Ready.IsZero() && x.removedByLastcall(pod) && unrecorded {
+			x.excuse(pod, leftUnrecorded)
+		}
+	}
+}
+
+func ofNode(all []v1alpha1.Termination, node string) []v1alpha1.Termination {
+	return slices.DeleteFunc(slices.Clone(all), func(t v1alpha1.Termination) bool { return t.Spec.Node != node })
 }
 
 func (x *termination) wasGoneBeforeFirstWrite(pod lab.PodScore) bool {
