@@ -286,6 +286,25 @@ func TestADetachedPodWaitsForAsManyPodsAsServedBeforeIt(t *testing.T) {
 	}
 }
 
+func TestAScaleDownThatLeavesOnlyASiblingOnACordonedNodeBlocksNoDrain(t *testing.T) {
+	pod := cluster.Detach(podOf("Deployment", "a", 0, "n"), deploymentOf("a", 2), 2)
+	pod.OwnerReferences = nil
+	for _, c := range []struct {
+		replicas int32
+		at       time.Time
+		want     string
+	}{
+		{1, at(29), "a-0 wait LastServing"},
+		{1, at(30), "a-0 evict ServesFromCordoned 30s"},
+		{2, at(30), "a-0 wait Replacing"},
+	} {
+		snapshot := cluster.New(deploymentOf("a", c.replicas), pod, podOf("Deployment", "a", 1, "m"), cordoned("m"))
+		if got := summary(planOf(snapshot, draining("n"), notice(3600), c.at)); got != c.want {
+			t.Errorf("%d replicas, after %s: %s, want %s", c.replicas, c.at.Sub(t0), got, c.want)
+		}
+	}
+}
+
 func TestAtLastCallOnlyAnEvictionThatHangsLeadsToADeletion(t *testing.T) {
 	c := cluster.New(podOf("Deployment", "a", 0, "n"), deploymentOf("a", 1))
 	for action, want := range map[Action]string{Evict: "a-0 delete LastCall 30s", Replace: "a-0 evict LastCall 30s"} {

@@ -154,7 +154,12 @@ func (p *planner) endUnwantedPods(pod *corev1.Pod) (Step, bool) {
 	case cluster.Replicas(w.deployment.Spec.Replicas) == 0:
 		return step, true
 	}
-	scaledDown := cluster.Replicas(w.deployment.Spec.Replicas) < m.Replicas
-	refused := p.request(pod).Result == Blocked
-	return step, scaledDown && refused && p.isReplaced(pod, p.isAvailableIn(w))
+	return step, p.request(pod).Result == Blocked && p.isSurplus(pod)
+}
+
+// isSurplus reports a detached pod whose Deployment has been scaled down since, and has all its replicas without it.
+func (p *planner) isSurplus(pod *corev1.Pod) bool {
+	w := p.workload(pod)
+	scaledDown := w.deployment != nil && cluster.Replicas(w.deployment.Spec.Replicas) < cluster.MarkOf(pod).Replicas
+	return scaledDown && p.isReplaced(pod, p.isAvailableIn(w))
 }

@@ -74,6 +74,9 @@ func (p *planner) keepServing(pod *corev1.Pod) (Step, bool) {
 	}
 	step := p.lastServing(pod, Wait)
 	if cluster.IsDetached(pod) {
+		if p.workload(pod).servesOnCordoned && p.isSurplus(pod) {
+			return p.awaitCordoned(step) // no replacement will come
+		}
 		return step, true
 	}
 	w, obstacle := p.workload(pod), p.obstacle(pod)
@@ -94,16 +97,23 @@ func (p *planner) keepServing(pod *corev1.Pod) (Step, bool) {
 	}
 	if w.servesOnCordoned && obstacle.Exists() {
 		// Only an eviction brings such a workload to a node that is staying.
-		countedOn := p.Drain.Start.Add(cordonedWait)
-		if !p.Now.Before(countedOn) {
+		var waits bool
+		step, waits = p.awaitCordoned(step)
+		if !waits {
 			return skip()
 		}
-		step.wake = Earliest(step.wake, countedOn)
 	}
 	if p.needsMark(pod) {
 		return p.lastServing(pod, Keep), true
 	}
 	return step, true
+}
+
+// awaitCordoned holds a pod until a sibling on a node that is only cordoned can be counted on.
+func (p *planner) awaitCordoned(step Step) (Step, bool) {
+	countedOn := p.Drain.Start.Add(cordonedWait)
+	step.wake = Earliest(step.wake, countedOn)
+	return step, p.Now.Before(countedOn)
 }
 
 func (p *planner) lastServing(pod *corev1.Pod, action Action) Step {
