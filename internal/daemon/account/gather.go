@@ -56,9 +56,9 @@ func (b *Book) follow(a *account, uid types.UID, namespace, name string, key clu
 
 // noteHistory has a workload replayed if the news can make a pod's leaving the drain's doing.
 func (a *account) noteHistory(p *pod, h drainer.History) {
-	outcome := p.Outcome
+	outcome, refused := p.Outcome, p.refused
 	p.noteHistory(h)
-	if w := a.workloads[p.workload]; w != nil && p.Outcome != outcome {
+	if w := a.workloads[p.workload]; w != nil && (p.Outcome != outcome || p.refused != refused) {
 		w.touch()
 	}
 }

@@ -170,6 +170,7 @@ func (p *pod) graceEnds() time.Time {
 // noteHistory takes what only the drainer knows: why the pod waited, and when it was asked to go.
 func (p *pod) noteHistory(h drainer.History) {
 	p.raiseOutcome(h.Outcome)
+	p.refused = p.refused || h.Waited == plan.Retrying // it may have come before the account knew of the pod
 	p.Waited, p.Budget = cmp.Or(string(h.Waited), p.Waited), cmp.Or(h.Budget, p.Budget)
 	if h.Outcome == drainer.Bypassed {
 		p.Budget = h.Budget // a budget that held it earlier may have let go

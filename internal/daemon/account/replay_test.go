@@ -10,6 +10,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/lastcall/lastcall/api/v1alpha1"
+	"github.com/lastcall/lastcall/drainer"
+	"github.com/lastcall/lastcall/drainer/cluster"
+	"github.com/lastcall/lastcall/drainer/plan"
 )
 
 var epoch = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -172,6 +175,19 @@ func TestAPodThatRunsBesideItsSuccessorIsOneReplica(t *testing.T) {
 	w.spans[0].outliveAccount()
 	if lost, _ := harmOf(w, after(200)); len(lost) > 0 {
 		t.Errorf("lost %v once the first node's Termination was closed", lost)
+	}
+}
+
+func TestAPodThatItsOperatorMovedIsCountedThoughOnlyItsHistoryHasTheRefusal(t *testing.T) {
+	w := workloadWith("StatefulSet", 1, served{"a", 0, 10, deleted}, served{"a", 14, 0, stays})
+	p := followFirst(w)
+	p.Withdrawn, p.workload, p.account.workloads = after(10), w.key, map[cluster.Workload]*workload{w.key: w}
+	w.replay(after(15))
+
+	p.account.noteHistory(p, drainer.History{Waited: plan.Retrying})
+
+	if _, outage := harmOf(w, after(16)); outage["a"] != 4 {
+		t.Errorf("out for %v, want 4 s", outage)
 	}
 }
 
