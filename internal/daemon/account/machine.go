@@ -69,6 +69,16 @@ func (b *Book) noteMachine(a *account, at time.Time) {
 	}
 }
 
+// resumeMachine takes the boot ID under which an earlier drainer began. If this process began under
+// another, the machine has rebooted in between, whatever its last look at the Node made of that.
+func (b *Book) resumeMachine(a *account, bootID string, at time.Time) {
+	if bootID != "" && bootID != a.spec.BootID {
+		a.spec.BootID, a.machine.lastLook = bootID, notAsked
+	}
+	a.machine.readySince = time.Time{} // it may have been read under the new boot ID
+	b.noteMachine(a, at)
+}
+
 // askNode reads the Node afresh, as the cloud may say that a reboot is over before a stalled watch shows it.
 func (b *Book) askNode(a *account, name string) {
 	ctx, cancel := context.WithTimeout(b.ctx, recallFor)

@@ -30,9 +30,8 @@ type inheritance struct {
 func (b *Book) resume(a *account, at time.Time) {
 	spec, status := a.stored.Spec, a.stored.Status
 	a.unread, a.closed = false, status.Closed
-	a.spec.BootID, a.started = cmp.Or(spec.BootID, a.spec.BootID), earlier(a.started, a.stored.CreationTimestamp.UTC())
-	a.machine.readySince = time.Time{} // it may have been read under the new boot ID
-	b.noteMachine(a, at)
+	a.started = earlier(a.started, a.stored.CreationTimestamp.UTC())
+	b.resumeMachine(a, spec.BootID, at)
 	if a.drain.Notice.Off {
 		a.spec.Notice = spec.Notice
 	}
