@@ -48,7 +48,7 @@ func (p PodScore) Disagreement(told v1alpha1.Pod, tolerance time.Duration) strin
 		return fmt.Sprintf("it is said to be withdrawn at %s, but %s", told.Withdrawn.Format(clock), p)
 	case !p.Ready.IsZero() && differs(told.Gone, p.Ended):
 		return fmt.Sprintf("it is said to be gone at %s, but %s", told.Gone.Format(clock), p)
-	case p.Evicted && told.Outcome != "evicted" && told.Outcome != "bypassed":
+	case !outlived && p.Evicted && told.Outcome != "evicted" && told.Outcome != "bypassed":
 		return fmt.Sprintf("its outcome is given as %q, but %s", told.Outcome, p)
 	}
 	return ""
