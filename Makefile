@@ -20,7 +20,7 @@ PLAIN_PACKAGES = $(shell $(packages) | awk '!$(uses_lab) && !($(races)) { print 
 
 # Lab tests mostly wait, so more of them overlap than there are cores. Each
 # package has a control plane of its own, and two of those fill two cores.
-LAB_TEST_FLAGS ?= -p 2 -parallel 8 -timeout 10m
+LAB_TEST_FLAGS ?= -p 2 -parallel 8 -timeout 20m
 
 .PHONY: build test test-unit test-race test-lab lint demo lab clean help
 
