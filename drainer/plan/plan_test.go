@@ -287,20 +287,21 @@ func TestADetachedPodWaitsForAsManyPodsAsServedBeforeIt(t *testing.T) {
 }
 
 func TestAScaleDownThatLeavesOnlyASiblingOnACordonedNodeBlocksNoDrain(t *testing.T) {
-	pod := cluster.Detach(podOf("Deployment", "a", 0, "n"), deploymentOf("a", 2), 2)
-	pod.OwnerReferences = nil
 	for _, c := range []struct {
-		replicas int32
-		at       time.Time
-		want     string
+		before, replicas int32
+		at               time.Time
+		want             string
 	}{
-		{1, at(29), "a-0 wait LastServing"},
-		{1, at(30), "a-0 evict ServesFromCordoned 30s"},
-		{2, at(30), "a-0 wait Replacing"},
+		{2, 1, at(29), "a-0 wait LastServing"},
+		{2, 1, at(30), "a-0 evict ServesFromCordoned 30s"},
+		{2, 2, at(30), "a-0 wait Replacing"},
+		{1, 1, at(30), "a-0 wait LastServing"},
 	} {
+		pod := cluster.Detach(podOf("Deployment", "a", 0, "n"), deploymentOf("a", c.before), c.before)
+		pod.OwnerReferences = nil
 		snapshot := cluster.New(deploymentOf("a", c.replicas), pod, podOf("Deployment", "a", 1, "m"), cordoned("m"))
 		if got := summary(planOf(snapshot, draining("n"), notice(3600), c.at)); got != c.want {
-			t.Errorf("%d replicas, after %s: %s, want %s", c.replicas, c.at.Sub(t0), got, c.want)
+			t.Errorf("from %d to %d replicas, after %s: %s, want %s", c.before, c.replicas, c.at.Sub(t0), got, c.want)
 		}
 	}
 }
