@@ -26,12 +26,14 @@ func (l *Lab) Program(pkg string) (string, error) {
 	return build.(func() (string, error))()
 }
 
+// otherSource is another checkout whose programs are run, to see a test fail on an earlier release. It is usually "".
+func otherSource() string { return os.Getenv("LAB_SOURCE") }
+
 // build links into a folder that all labs share, where Go finds the binary up to date
 // and skips the link. The lab runs a copy, which no later build can disturb.
 func (l *Lab) build(pkg string) (string, error) {
 	source := l.Root
-	if other := os.Getenv("LAB_SOURCE"); other != "" && strings.HasPrefix(pkg, "cmd/") {
-		// Another checkout's programs, to see a test fail on an earlier release.
+	if other := otherSource(); other != "" && strings.HasPrefix(pkg, "cmd/") {
 		source = other
 	}
 	folder, build := "lab", []string{"go", "build", "-buildvcs=false"}
@@ -120,6 +122,9 @@ func (w *World) daemon(program string, n *Node, args []string) Command {
 	binary, err := w.Lab.Program("cmd/" + program)
 	w.Must(err)
 	token, installed := w.account(program, n)
+	if otherSource() != "" {
+		installed = nil // an earlier release would refuse this chart's flags, and fail every test for that alone
+	}
 	return Command{
 		Path: binary, Args: append(installed, args...), Env: []string{"POD_NAMESPACE=" + w.System},
 		Token: token, Node: n, Daemon: true,
